@@ -1,0 +1,92 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from tests.helpers import DATA, ROOT
+from warpcli.cli import main
+from warpcli.nn import bridge
+from warpcli.ops.jit import cpu
+
+os.environ.setdefault("WARPCLI_CACHE_DIR", str(ROOT / ".pytest_cache" / "kernels"))
+torch.set_num_threads(2)
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+
+
+def _use_backend(name, monkeypatch):
+    if name in ("avx512", "avx2") and name not in cpu.supported_backends():
+        pytest.skip(f"this CPU has no {name}")
+    if name not in ("cpu", "cuda"):
+        monkeypatch.setenv("WARPCLI_CPU_BACKEND", name)
+    cpu.default_cpu.cache_clear()
+    bridge.processor.cache_clear()
+    yield "cuda" if name == "cuda" else "cpu"
+    cpu.default_cpu.cache_clear()
+    bridge.processor.cache_clear()
+
+
+CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
+
+
+@pytest.fixture(params=["avx512", "avx2", "portable", CUDA])
+def backend(request, monkeypatch):
+    """The device, once for each set of kernels."""
+    yield from _use_backend(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["cpu", CUDA])
+def device(request, monkeypatch):
+    """The device, with its best kernels."""
+    yield from _use_backend(request.param, monkeypatch)
+
+
+@pytest.fixture
+def no_kernels(monkeypatch):
+    yield from _use_backend("reference", monkeypatch)
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip(f"the real data is not in {DATA}")
+    return DATA
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capfd):
+    """Runs a command in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as end:
+            main([str(argument) for argument in arguments])
+        out, err = capfd.readouterr()
+        assert end.value.code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def refused(cli):
+    """Runs a command that must fail with one short message, and leave the folder as it was."""
+
+    def run(*arguments):
+        before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+        err = cli(*arguments, status=1).err
+        assert err.startswith("error: ") and err.count("\n") <= 2, err
+        assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
+        return err
+
+    return run

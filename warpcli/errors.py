@@ -1,0 +1,48 @@
+"""The project's errors. Each message is written for a user: what, why, and the way out."""
+
+import errno
+import os
+
+
+class WarpcliError(Exception):
+    """Something that the user can put right; the command line prints it without a traceback."""
+
+
+class FileError(WarpcliError, ValueError):
+    """A file cannot be used as it is."""
+
+    def __init__(self, path: str | os.PathLike[str], problem: str) -> None:
+        super().__init__(os.fspath(path), problem)
+
+    def __str__(self) -> str:
+        return "{}: {}".format(*self.args)
+
+
+class DeviceError(WarpcliError, RuntimeError):
+    """A device is missing, or its driver refused a call."""
+
+
+class BuildError(WarpcliError, RuntimeError):
+    """A kernel did not compile. The message ends with the compiler's own."""
+
+
+_WAYS_OUT = {
+    errno.ENOENT: "Check the path",
+    errno.ENOTDIR: "Part of that path is a file, not a folder",
+    errno.EISDIR: "Name a file",
+    errno.EACCES: "Check its permissions, or choose another place",
+    errno.EPERM: "Check its permissions, or choose another place",
+    errno.EROFS: "Choose another place",
+    errno.ENOSPC: "Free some space, or choose another place",
+    errno.EDQUOT: "Free some space, or choose another place",
+}
+
+
+def describe(error: BaseException) -> str:
+    """A message for any error that is not a bug: the file, the cause and the way out."""
+    if isinstance(error, MemoryError):
+        return "out of memory. Use smaller frames, or fewer at a time with -j"
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        cause = f"{os.fsdecode(error.filename)}: {error.strerror[0].lower()}{error.strerror[1:]}"
+        return f"{cause}. {_WAYS_OUT[error.errno]}" if error.errno in _WAYS_OUT else cause
+    return str(error)

@@ -1,0 +1,1 @@
+"""Arithmetic on flows and frames that needs no kernel."""

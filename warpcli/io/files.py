@@ -1,0 +1,78 @@
+"""Whole files in, and whole files out."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from warpcli.errors import FileError
+
+PathLike = str | os.PathLike[str]
+
+MAX_PIXELS = 2**28
+
+
+class FormatError(ValueError):
+    """What a codec raises, since it sees only bytes. `naming` adds the file."""
+
+
+@contextlib.contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except FormatError as error:
+        raise FileError(path, str(error)) from None
+
+
+def check_size(width: int, height: int, max_pixels: int) -> None:
+    if width <= 0 or height <= 0:
+        raise FormatError(f"its header gives a size of {width}x{height}, so it is damaged")
+    if width * height > max_pixels:
+        raise FormatError(
+            f"its header claims {width}x{height} pixels, over the limit of {max_pixels:,}. "
+            "If that is right, raise --max-pixels"
+        )
+
+
+def check_length(found: int, expected: int, what: str) -> None:
+    if found != expected:
+        fault = "cut short" if found < expected else "too long"
+        raise FormatError(f"is {fault}: {found} bytes, where {what} takes {expected}. Copy or export it again")
+
+
+def read_file(path: PathLike) -> memoryview:
+    """The buffer is writable, so that a decoder can return a view of it rather than a copy."""
+    with Path(path).open("rb", buffering=0) as file:
+        data = np.fromfile(file, np.uint8) if file.seekable() else np.frombuffer(bytearray(file.read()), np.uint8)
+    if not data.size:
+        raise FileError(path, "is empty (0 bytes). Copy or export it again")
+    return data.data
+
+
+def partial_prefix(path: Path) -> str:
+    """How every unfinished version of `path` is named. A hash, since `path`'s own name may be as long as names go."""
+    return f".warpcli-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}-"
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Gives a temporary name to write to, and moves it to `path` only if the block succeeds."""
+    path = Path(path)
+    partial = path.with_name(f"{partial_prefix(path)}{os.urandom(4).hex()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        if isinstance(error, OSError) and error.errno and error.filename in (None, str(partial)):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
+
+
+def write_file(path: PathLike, data: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(data)

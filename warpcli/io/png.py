@@ -1,0 +1,128 @@
+"""PNG. OpenCV decodes the pixels; the encoder is ours, since ISA-L deflates four times as fast as zlib."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from isal import isal_zlib
+
+from warpcli.io.exif import upright
+from warpcli.io.files import check_size
+from warpcli.io.libraries import damaged, decoding, opencv_decode, pillow_open
+from warpcli.io.picture import Picture
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+
+_GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
+_CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, _GREY_ALPHA: 2, _RGBA: 4}
+_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
+_KEPT_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"pHYs")
+_BEST_DEFLATE_RATIO = 1032
+_LARGEST_PROFILE_BYTES = 1 << 24
+_UP_FILTER = 2
+_STRIP_BYTES = 1 << 19  # filtered rows are deflated while they are still in the cache
+
+
+def decode(data: memoryview, max_pixels: int) -> Picture:
+    chunks = list(_chunks(data))
+    bodies = {kind: chunk[8:-4] for kind, chunk in chunks}
+    if chunks[0][0] != b"IHDR" or len(bodies[b"IHDR"]) != 13 or bodies[b"IHDR"][9] not in _CHANNELS:
+        raise damaged("PNG", "its header is not valid")
+    width, height, bits, colour = struct.unpack_from(">IIBB", bodies[b"IHDR"])
+    check_size(width, height, max_pixels)
+    deflated = sum(len(chunk) - 12 for kind, chunk in chunks if kind == b"IDAT")
+    if width * height * _CHANNELS[colour] * bits > 8 * deflated * _BEST_DEFLATE_RATIO:
+        raise damaged("PNG", f"its header claims {width}x{height} pixels, which {len(data)} bytes cannot hold")
+
+    # Without the other chunks, libpng has nothing to print warnings about.
+    bare = b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind in _PIXEL_CHUNKS)])
+    transparency = bytes(bodies.get(b"tRNS", b""))
+    if colour == _PALETTE:
+        picture = _decode_indexed(bare, bodies.get(b"PLTE", b""), transparency, max_pixels)
+    else:
+        pixels = opencv_decode(bare, "PNG")
+        if colour == _GREY_ALPHA:
+            pixels = np.ascontiguousarray(pixels[..., ::3])
+        elif colour == _GREY and transparency:  # OpenCV honours a colour key only for RGB
+            white = np.iinfo(pixels.dtype).max
+            key = int.from_bytes(transparency) * white // (2**bits - 1)
+            pixels = np.dstack([pixels, np.where(pixels == key, 0, white).astype(pixels.dtype)])
+        picture = Picture.of(pixels)
+    kept = tuple((kind, bytes(bodies[kind])) for kind in _KEPT_CHUNKS if kind in bodies)
+    icc, exif = _inflate_profile(bytes(bodies.get(b"iCCP", b""))), bytes(bodies.get(b"eXIf", b""))
+    return upright(replace(picture, icc=icc, exif=exif or None, png_chunks=kept))
+
+
+def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    """Each chunk's type, and the chunk with its length and checksum."""
+    start, kind = len(SIGNATURE), b""
+    while kind != b"IEND":
+        end = start + 12 + int.from_bytes(data[start : start + 4])
+        if end > len(data):
+            raise damaged("PNG", f"it ends early, after {len(data)} bytes")
+        kind, chunk = bytes(data[start + 4 : start + 8]), data[start:end]
+        if isal_zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            yield kind, chunk
+        elif kind in _PIXEL_CHUNKS:
+            raise damaged("PNG", f"the chunk at byte {start} fails its checksum")
+        start = end
+
+
+def _decode_indexed(data: bytes, colours: bytes | memoryview, opacities: bytes, max_pixels: int) -> Picture:
+    from PIL.PngImagePlugin import PngImageFile
+
+    with decoding("PNG"):
+        indices = np.array(pillow_open(PngImageFile, data, max_pixels))
+        palette = np.frombuffer(colours, np.uint8).reshape(-1, 3).copy()
+    if not 0 < len(palette) <= 256:
+        raise damaged("PNG", f"its palette has {len(palette)} colours")
+    if opacities:
+        palette = np.column_stack(
+            [palette, np.frombuffer(opacities.ljust(len(palette), b"\xff"), np.uint8, len(palette))]
+        )
+    return Picture(indices, palette=palette)
+
+
+def _inflate_profile(body: bytes) -> bytes | None:
+    try:
+        return isal_zlib.decompressobj().decompress(body.partition(b"\0")[2][1:], _LARGEST_PROFILE_BYTES) or None
+    except isal_zlib.error:  # type: ignore[misc]
+        return None
+
+
+def encode(picture: Picture) -> bytes:
+    pixels, palette = picture.pixels, picture.palette
+    colour = _PALETTE if palette is not None else (_GREY, _GREY_ALPHA, _RGB, _RGBA)[picture.channels - 1]
+    header = struct.pack(">IIBB3x", pixels.shape[1], pixels.shape[0], 8 * pixels.itemsize, colour)
+    chunks = [(b"IHDR", header), *picture.png_chunks]
+    if picture.icc:
+        chunks.append((b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(picture.icc)))
+    if palette is not None:
+        chunks.append((b"PLTE", palette[:, :3].tobytes()))
+        if palette.shape[1] == 4:
+            chunks.append((b"tRNS", palette[:, 3].tobytes()))
+    if picture.exif:
+        chunks.append((b"eXIf", picture.exif))
+    chunks += [(b"IDAT", piece) for piece in _deflate(pixels) if piece]
+    return b"".join([SIGNATURE, *_framed([*chunks, (b"IEND", b"")])])
+
+
+def _deflate(pixels: np.ndarray) -> Iterator[bytes]:
+    """The Up filter is one subtraction, and on photographs it compresses as well as choosing a filter by row."""
+    compressor, row_bytes = isal_zlib.compressobj(1), pixels[0].nbytes
+    strip = np.full((max(1, _STRIP_BYTES // row_bytes), 1 + row_bytes), _UP_FILTER, np.uint8)
+    above = np.zeros(row_bytes, np.uint8)
+    for top in range(0, len(pixels), len(strip)):
+        rows = np.ascontiguousarray(pixels[top : top + len(strip)], pixels.dtype.newbyteorder(">"))
+        rows = rows.reshape(len(rows), -1).view(np.uint8)
+        np.subtract(rows[0], above, out=strip[0, 1:])
+        np.subtract(rows[1:], rows[:-1], out=strip[1 : len(rows), 1:])
+        above = rows[-1]
+        yield compressor.compress(strip[: len(rows)].data)
+    yield compressor.flush()
+
+
+def _framed(chunks: Iterable[tuple[bytes, bytes]]) -> Iterator[bytes]:
+    for kind, body in chunks:
+        yield from (len(body).to_bytes(4), kind, body, isal_zlib.crc32(body, isal_zlib.crc32(kind)).to_bytes(4))

@@ -1,0 +1,44 @@
+"""The ops on NumPy arrays. torch is imported only where no compiler is found and the reference must run."""
+
+import threading
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from warpcli.ops.engine import Engine, gpu_ordinal, open_engine
+from warpcli.ops.jit.cpu import usable_cores
+from warpcli.ops.warp import Border, Interpolation, Warp
+
+__all__ = ["flow_warp"]
+
+
+def flow_warp(
+    image: ArrayLike,  # H,W or H,W,C
+    flow: ArrayLike,  # H,W,2
+    *,
+    interpolation: Interpolation = "bilinear",
+    border: Border = "blank",
+    device: str = "cpu",
+) -> np.ndarray:
+    """Samples `image` at `(x + u, y + v)`, so that frame B warped by the flow from A to B gives frame A.
+
+    The flow is in pixels, u to the right and v down. Where it is unknown (NaN, or beyond 1e9) the result is 0.
+    `border` says what lies outside the frame: `blank` gives 0 for a pixel that lands outside, `zeros` counts
+    each outside tap as 0, `edge` repeats the outer pixels and `reflect` mirrors about them.
+    The result has the image's shape and dtype.
+    """
+    return Warp(interpolation, border)(_engine(device), image, flow)
+
+
+_per_thread = threading.local()
+
+
+def _engine(device: str) -> Engine:
+    """A GPU engine is kept, for its buffers. A CPU engine is not, so that it follows the process's affinity."""
+    device = str(device)
+    if gpu_ordinal(device) is None:
+        return open_engine(device, usable_cores())
+    engines = vars(_per_thread)
+    if device not in engines:
+        engines[device] = open_engine(device, 1)
+    return engines[device]

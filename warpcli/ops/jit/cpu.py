@@ -1,0 +1,133 @@
+"""The CPU backend: the system's C++ compiler builds a plain C library, and ctypes calls it without the GIL."""
+
+import ctypes
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[attr-defined]
+
+from warpcli.errors import BuildError, DeviceError
+from warpcli.ops.jit import cache as disk
+from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Launch, Layout
+from warpcli.ops.jit.once import once
+
+# backend: the instructions that it needs, by NumPy's names; the fastest comes first
+_FEATURES = {
+    "avx512": ("AVX2", "FMA3", "F16C", "AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL"),
+    "avx2": ("AVX2", "FMA3", "F16C"),
+    "portable": (),
+}
+_FLAGS = ("-O3", "-shared", "-fPIC", "-fno-exceptions", "-fno-math-errno", "-fno-strict-aliasing", "-ffp-contract=fast")
+
+# Waking a thread takes about as long as a kernel needs for this many elements.
+_ELEMENTS_PER_THREAD = 1 << 17
+
+
+def supported_backends() -> list[str]:
+    """The backends that this processor can run, fastest first."""
+    return [name for name, needs in _FEATURES.items() if all(__cpu_features__.get(need) for need in needs)]
+
+
+def find_compiler() -> tuple[str, ...] | None:
+    """The command in $CXX, or else the first usual one on the PATH."""
+    chosen = shlex.split(os.environ.get("CXX", ""))
+    for program, *options in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
+        if path := shutil.which(program):
+            return (path, *options)
+    return None
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Cpu:
+    backend: str
+    compiler: tuple[str, ...]
+
+    @property
+    def vectorised(self) -> bool:
+        return self.backend != "portable"
+
+    def prepare(self, kernel: Kernel, layouts: Sequence[Layout], scalars: Iterable[int] = (), *, tasks: int) -> Launch:
+        """The kernel is `void entry(const Args*, i64 first, i64 last)`, over `tasks` independent tasks."""
+        function, arguments = _load(self, kernel), Arguments(layouts, scalars)
+        n, c, h, w = layouts[0].shape
+        useful_threads = max(1, min(tasks, n * c * h * w // _ELEMENTS_PER_THREAD))
+
+        def launch(addresses: Sequence[int], threads: int) -> None:
+            words = arguments.bind(addresses)
+            _share_out(function, words.buffer_info()[0], tasks, min(threads, useful_threads))
+
+        return launch
+
+
+@cache
+def default_cpu() -> Cpu | None:
+    """The fastest backend, or the one in $WARPCLI_CPU_BACKEND. None means that the reference must run."""
+    supported = supported_backends()
+    backend = os.environ.get("WARPCLI_CPU_BACKEND") or supported[0]
+    if backend not in (*supported, "reference"):
+        raise DeviceError(f"WARPCLI_CPU_BACKEND is {backend!r}; this CPU runs {', '.join(supported)} or reference")
+    compiler = find_compiler()
+    return Cpu(backend, compiler) if compiler and backend != "reference" else None
+
+
+def _share_out(function: Callable[[int, int, int], None], args: int, tasks: int, threads: int) -> None:
+    if threads == 1:
+        function(args, 0, tasks)
+        return
+    helpers = [
+        _pool(os.getpid()).submit(function, args, tasks * i // threads, tasks * (i + 1) // threads)
+        for i in range(1, threads)
+    ]
+    try:
+        function(args, 0, tasks // threads)
+    finally:  # even on Ctrl-C: the caller is about to free the memory that they write
+        for helper in helpers:
+            helper.result()
+
+
+@cache
+def _pool(_pid: int) -> ThreadPoolExecutor:
+    """Keyed on the process, since a forked child (a DataLoader worker) inherits a pool but not its threads."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="warpcli-kernel")
+
+
+@once
+def _load(cpu: Cpu, kernel: Kernel) -> Callable[[int, int, int], None]:
+    instructions = [f"-m{feature.lower().replace('fma3', 'fma')}" for feature in _FEATURES[cpu.backend]]
+    command = [*cpu.compiler, *_FLAGS, *instructions, *kernel.flags]
+    program = Path(cpu.compiler[0]).stat()  # tells compilers apart without the cost of running one
+    host = [platform.machine(), *platform.libc_ver(), str(program.st_size), str(program.st_mtime_ns)]
+    library = disk.fetch(
+        kernel.name, [kernel.text, *command, *host], ".so", lambda: _compile(command, kernel), ctypes.CDLL
+    )
+    function = library[kernel.name]
+    function.argtypes, function.restype = (ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64), None
+    return function
+
+
+def _compile(command: list[str], kernel: Kernel) -> bytes:
+    advice = "Set CXX to GCC 9+ or Clang 10+, or WARPCLI_CPU_BACKEND=reference to do without"
+    try:
+        with tempfile.TemporaryDirectory(prefix="warpcli-") as folder:
+            library = Path(folder, "kernel.so")
+            command = [*command, f"-I{SOURCE_ROOT}", str(kernel.path), "-o", str(library)]
+            result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+            if result.returncode == 0:
+                return library.read_bytes()
+            message = result.stdout.decode(errors="replace").strip() or f"exit status {result.returncode}"
+    except OSError as error:
+        message = str(error)
+    raise BuildError(f"{command[0]} could not build {kernel.source}. {advice}. It said:\n{message}")

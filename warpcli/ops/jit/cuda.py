@@ -1,0 +1,75 @@
+"""The CUDA backend: loads NVRTC's machine code and launches it through the driver."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar
+
+from warpcli.errors import DeviceError
+from warpcli.ops.jit import driver, nvrtc
+from warpcli.ops.jit.kernel import Arguments, Kernel, Launch, Layout
+from warpcli.ops.jit.once import once
+
+_MAX_GRID_YZ = 65535
+
+
+@dataclass(frozen=True)
+class Gpu:
+    ordinal: int
+    architecture: int
+    backend: ClassVar[str] = "cuda"
+
+    def prepare(
+        self,
+        kernel: Kernel,
+        layouts: Sequence[Layout],
+        scalars: Iterable[int] = (),
+        *,
+        grid: tuple[int, int, int],
+        block: tuple[int, int],
+        shared_bytes: int = 0,
+    ) -> Launch:
+        """The kernel is `entry(Args, Origin)`. A grid past CUDA's limits is launched in parts, each with its origin."""
+        function, arguments = _load(self, kernel), Arguments(layouts, scalars)
+        cuda, context = driver.api(), driver.primary_context(self.ordinal)
+        parts = [
+            (array("i", (y, z)), (grid[0], min(_MAX_GRID_YZ, grid[1] - y), min(_MAX_GRID_YZ, grid[2] - z), *block, 1))
+            for z in range(0, grid[2], _MAX_GRID_YZ)
+            for y in range(0, grid[1], _MAX_GRID_YZ)
+        ]
+
+        # The bindings are called directly here: for a small tensor, this function is the cost of the op.
+        def launch(addresses: Sequence[int], stream: int) -> None:
+            words = arguments.bind(addresses)
+            cuda.cuCtxPushCurrent(context)
+            try:
+                for origin, dimensions in parts:
+                    parameters = array("q", (words.buffer_info()[0], origin.buffer_info()[0]))
+                    (status,) = cuda.cuLaunchKernel(
+                        function, *dimensions, shared_bytes, stream, parameters.buffer_info()[0], 0
+                    )
+                    if status:
+                        raise DeviceError(f"the GPU refused to launch {kernel.name}: {status.name}")
+            finally:
+                cuda.cuCtxPopCurrent()
+
+        return launch
+
+
+@cache
+def find_gpu(ordinal: int) -> Gpu:
+    """Raises DeviceError, with the cause and the way out, unless the GPU is there and kernels can be built for it."""
+    count = driver.device_count()
+    if ordinal >= count:
+        raise DeviceError(f"there is no GPU {ordinal}: this machine shows {count}, numbered from 0")
+    if nvrtc.version() is None:
+        raise DeviceError(f"NVRTC is not installed: {driver.INSTALL_CUDA}")
+    return Gpu(ordinal, driver.architecture(ordinal))
+
+
+@once
+def _load(gpu: Gpu, kernel: Kernel) -> Any:
+    with driver.on_device(gpu.ordinal):
+        module = driver.call("cuModuleLoadData", nvrtc.cubin(kernel, gpu.architecture))
+        return driver.call("cuModuleGetFunction", module, kernel.name.encode())

@@ -1,0 +1,130 @@
+"""What an op tells the JIT: which kernel to build, and how its tensors lie in memory."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+SOURCE_ROOT = Path(__file__).resolve().parent.parent
+
+# dtype: (its name in include/tensor.h, its size in bytes)
+ELEMENTS = {
+    "uint8": ("u8", 1),
+    "uint16": ("u16", 2),
+    "int32": ("int", 4),
+    "int64": ("i64", 8),
+    "float16": ("f16", 2),
+    "bfloat16": ("bf16", 2),
+    "float32": ("float", 4),
+    "float64": ("double", 8),
+}
+MAX_ALIGNMENT = 16
+
+
+class Layout(NamedTuple):
+    """All of a tensor but its address, so that a launch can be planned once for many calls."""
+
+    dtype: str
+    shape: tuple[int, ...]  # N, C, H, W
+    strides: tuple[int, ...]  # in elements
+    misalignment: int = 0  # the address modulo MAX_ALIGNMENT
+
+    @property
+    def ctype(self) -> str:
+        return ELEMENTS[self.dtype][0]
+
+    @property
+    def itemsize(self) -> int:
+        return ELEMENTS[self.dtype][1]
+
+    @property
+    def planar(self) -> bool:
+        """Each row of each channel is dense."""
+        return self.strides[3] == 1
+
+    @property
+    def interleaved(self) -> bool:
+        """Each row is dense, with the channels of a pixel side by side."""
+        channels = self.shape[1]
+        return self.strides[3] == channels and (self.strides[1] == 1 or channels == 1)
+
+    @property
+    def small(self) -> bool:
+        """A byte offset within one sample fits 32 bits."""
+        span = sum(size * abs(stride) for size, stride in zip(self.shape[1:], self.strides[1:], strict=True))
+        return span * self.itemsize < 2**31
+
+    def rows_aligned(self, nbytes: int) -> bool:
+        """Every dense row starts on a multiple of `nbytes`."""
+        axes = (0, 2) if self.interleaved else (0, 1, 2)
+        steps = [self.strides[axis] * self.itemsize for axis in axes if self.shape[axis] > 1]
+        return all(step % nbytes == 0 for step in (self.misalignment, *steps))
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One specialisation of one source file, whose entry point is named after the file."""
+
+    source: str  # relative to SOURCE_ROOT
+    constants: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def of(cls, source: str, **constants: object) -> "Kernel":
+        return cls(
+            source,
+            tuple(
+                (name, str(value).lower() if isinstance(value, bool) else str(value))
+                for name, value in constants.items()
+            ),
+        )
+
+    @property
+    def path(self) -> Path:
+        return SOURCE_ROOT / self.source
+
+    @property
+    def name(self) -> str:
+        return f"{self.path.parent.name}_{self.path.stem}"
+
+    @property
+    def flags(self) -> list[str]:
+        return ["-std=c++17", f"-DENTRY={self.name}", *(f"-D{name}={value}" for name, value in self.constants)]
+
+    @property
+    def text(self) -> str:
+        """All the source that the kernel can include."""
+        return _folder_text(self.path.parent) + _folder_text(SOURCE_ROOT / "include")
+
+
+@cache
+def _folder_text(folder: Path) -> str:
+    return "".join(path.read_text("utf-8") for path in sorted(folder.iterdir()) if path.suffix in {".h", ".cpp", ".cu"})
+
+
+class Arguments:
+    """A kernel's `Args` struct: tensors (see include/tensor.h), then integers, all of 64-bit words."""
+
+    _TENSOR_WORDS = 9
+
+    def __init__(self, layouts: Sequence[Layout], scalars: Iterable[int] = ()) -> None:
+        self._words = array("q", [word for layout in layouts for word in (0, *layout.shape, *layout.strides)])
+        self._addresses = slice(0, len(self._words), self._TENSOR_WORDS)
+        self._words.extend(scalars)
+
+    def bind(self, addresses: Sequence[int]) -> "array[int]":
+        words = self._words[:]
+        words[self._addresses] = array("q", addresses)
+        return words
+
+
+class Launch(Protocol):
+    """A compiled kernel with everything decided but the addresses of its tensors."""
+
+    def __call__(self, addresses: Sequence[int], queue: int, /) -> None:
+        """`queue` is a stream on a GPU, and the most threads to use on a CPU."""
+
+
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)

@@ -1,0 +1,15 @@
+"""The way into and out of floating point that every reference shares."""
+
+import torch
+from torch import Tensor
+
+
+def widen(image: Tensor) -> Tensor:
+    return image if image.dtype == torch.float64 else image.float()
+
+
+def narrow(values: Tensor, dtype: torch.dtype) -> Tensor:
+    """Integers round to nearest and saturate."""
+    if not dtype.is_floating_point:
+        values = values.nan_to_num(0).round().clamp(0, torch.iinfo(dtype).max)
+    return values.to(dtype)

@@ -1,0 +1,52 @@
+"""The backward warp: `out[y, x] = image(x + u, y + v)`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from warpcli.ops.arrays import as_array, as_image, as_real
+from warpcli.ops.checks import FLOATS, check_choice, check_shape
+from warpcli.ops.engine import Engine, as_batch
+from warpcli.ops.jit.cpu import Cpu
+from warpcli.ops.jit.cuda import Gpu
+from warpcli.ops.jit.kernel import Launch, Layout
+from warpcli.ops.warp import cpu_plan, cuda_plan
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Interpolation = Literal["bilinear", "nearest", "bicubic"]
+Border = Literal["blank", "zeros", "edge", "reflect"]
+INTERPOLATIONS: tuple[str, ...] = get_args(Interpolation)
+BORDERS: tuple[str, ...] = get_args(Border)  # in the order of sampling.h
+
+
+@dataclass(frozen=True)
+class Warp:
+    """Tensors: image, flow, out."""
+
+    interpolation: str = "bilinear"
+    border: str = "blank"
+
+    def __post_init__(self) -> None:
+        check_choice("interpolation", self.interpolation, INTERPOLATIONS)
+        check_choice("border", self.border, BORDERS)
+
+    def __call__(self, engine: Engine, image: ArrayLike, flow: ArrayLike) -> np.ndarray:
+        image, flow = as_image(image), as_array("flow", flow, FLOATS)
+        check_shape("flow", flow.shape, "H,W,2", *image.shape[:2], 2)
+        return engine.run(self, [as_batch(image), as_batch(as_real(flow, image))]).reshape(image.shape)
+
+    def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
+        if isinstance(device, Gpu):
+            return cuda_plan.forward(device, layouts, self.interpolation, self.border)
+        return cpu_plan.forward(device, layouts, self.interpolation, BORDERS.index(self.border))
+
+    def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
+        from warpcli.ops.warp.reference import flow_warp
+
+        image, flow = inputs
+        return flow_warp(image, flow, self.interpolation, self.border)

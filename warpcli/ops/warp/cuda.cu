@@ -1,0 +1,63 @@
+// The general warp on a GPU. A thread makes GROUP channels of ROWS pixels, one above the other: all
+// their loads are in flight together, and the rows share taps through L1.
+//
+// Constants, beside those of the headers:
+//   BORDER
+//   BLOCK_X, BLOCK_Y  the threads of a block
+//   GROUP, ROWS
+//   LANES   the neighbouring threads that share a pixel; channels past LANES * GROUP go to other blocks
+//   PACKED  a group's channels are one aligned word
+//   RAGGED  the last group is short
+#include "warp/cuda_common.h"
+
+using Group = Pack<T, GROUP>;
+
+template <bool AS_WORD> INLINE Group load_group(const Frame<const T>& image, int channels, int y, int x) {
+  if constexpr (AS_WORD) {
+    return load<Group>(image.at(0, y, x));
+  } else {
+    Group group;
+    UNROLL for (int c = 0; c < GROUP; ++c) group[c] = load<T>(image.at(least(c, channels - 1), y, x));
+    return group;
+  }
+}
+
+template <bool AS_WORD> INLINE void store_group(const Frame<T>& out, int channels, int y, int x, Group group) {
+  if constexpr (AS_WORD) {
+    store(out.at(0, y, x), group);
+  } else {
+    UNROLL for (int c = 0; c < GROUP; ++c)
+      if (c < channels) store(out.at(c, y, x), group[c]);
+  }
+}
+
+KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {
+  const int width = args.image.w, height = args.image.h;
+  const u32 item = blockIdx.x * BLOCK_X + threadIdx.x;
+  const int x = item / LANES, top = (origin.block_y() * BLOCK_Y + threadIdx.y) * ROWS;
+  if (x >= width || top >= height) return;
+
+  const u32 slabs = STEP > 1 ? 1 : (u32(args.image.c) + GROUP - 1) / GROUP;
+  const int n = origin.block_z() / slabs, first_channel = (origin.block_z() % slabs + item % LANES) * GROUP;
+  const int channels = RAGGED ? least(int(args.image.c) - first_channel, GROUP) : GROUP;
+  const Frame<const T> image(args.image, n, first_channel);
+  const Frame<T> out(args.out, n, first_channel);
+  const FlowFrame<const Real> flow(args.flow, n, 0);
+
+  Vector vectors[ROWS];
+  UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow(flow, least(top + r, height - 1), x);
+
+  Group results[ROWS];
+  UNROLL for (int r = 0; r < ROWS; ++r) {
+    const Footprint at = Footprint::of(x, top + r, vectors[r], width, height, Border::BORDER);
+    Group taps[TAPS][TAPS];
+    UNROLL for (int j = 0; j < TAPS; ++j)
+      UNROLL for (int i = 0; i < TAPS; ++i)
+        taps[j][i] = load_group<PACKED>(image, channels, at.y.index[j], at.x.index[i]);
+    UNROLL for (int c = 0; c < GROUP; ++c)
+      results[r][c] = narrow<T>(at.blend([&](int j, int i) { return widen(taps[j][i][c]); }));
+  }
+
+  UNROLL for (int r = 0; r < ROWS; ++r)
+    if (top + r < height) store_group<PACKED>(out, channels, top + r, x, results[r]);
+}

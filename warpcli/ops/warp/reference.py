@@ -1,0 +1,60 @@
+"""The warp in plain torch: the specification, the tests' oracle, and what runs where nothing can be compiled."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from warpcli.ops.precision import narrow, widen
+
+
+def flow_warp(
+    image: Tensor,  # N,C,H,W
+    flow: Tensor,  # N,2,H,W
+    interpolation: str = "bilinear",
+    border: str = "blank",
+) -> Tensor:
+    _, c, h, w = image.shape
+    pixels = widen(image).flatten(2)
+    flow = flow.to(pixels.dtype)
+    live = (flow.abs() <= 1e9).all(1)
+    u, v = torch.where(live[:, None], flow, 0).unbind(1)
+    x = torch.arange(w, device=image.device) + u.floor().long()
+    y = torch.arange(h, device=image.device)[:, None] + v.floor().long()
+    if border == "blank":
+        live = live & (x >= 0) & (x < w) & (y >= 0) & (y < h)
+
+    out = torch.zeros_like(pixels)
+    for row, row_weight in _taps(y, v - v.floor(), h, interpolation, border):
+        for column, column_weight in _taps(x, u - u.floor(), w, interpolation, border):
+            weight = (live * row_weight * column_weight).flatten(1)[:, None]
+            tap = pixels.gather(2, (row * w + column).flatten(1)[:, None].expand(-1, c, -1))
+            out = out + weight * torch.where((weight != 0) | tap.isfinite(), tap, 0)
+    return narrow(out.view(image.shape), image.dtype)
+
+
+def _taps(whole: Tensor, t: Tensor, size: int, interpolation: str, border: str) -> Iterator[tuple[Tensor, Tensor]]:
+    """The index and the weight of each tap along one axis."""
+    if interpolation == "nearest":
+        taps = [(whole + (t >= 0.5), 1 + 0 * t)]
+    elif interpolation == "bilinear":
+        taps = [(whole, 1 - t), (whole + 1, t)]
+    else:
+        taps = [(whole - 1, _far(t)), (whole, _near(t)), (whole + 1, _near(1 - t)), (whole + 2, _far(1 - t))]
+    for index, weight in taps:
+        if border == "reflect":
+            period = max(2 * (size - 1), 1)
+            yield torch.minimum(index % period, -index % period), weight
+        else:
+            clamped = index.clamp(0, size - 1)
+            yield clamped, weight * (clamped == index) if border == "zeros" else weight
+
+
+def _near(t: Tensor, a: float = -0.75) -> Tensor:
+    """Keys' cubic at a distance of t."""
+    return ((a + 2) * t - (a + 3)) * t * t + 1
+
+
+def _far(t: Tensor, a: float = -0.75) -> Tensor:
+    """Keys' cubic at a distance of 1 + t."""
+    return a * t * (1 - t) * (1 - t)

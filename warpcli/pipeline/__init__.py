@@ -1,0 +1,1 @@
+"""Takes frames from files to files: plan, read, step, write."""

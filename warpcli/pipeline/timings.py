@@ -1,0 +1,85 @@
+"""What a run reports, and the timings file (see docs/formats.md)."""
+
+import csv
+import io
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from warpcli.io.files import write_file
+from warpcli.stopwatch import STAGES
+
+VERSION = 1
+SUFFIXES = (".json", ".csv")
+
+
+@dataclass(frozen=True)
+class FrameRecord:
+    source: str
+    output: str
+    seconds: dict[str, float]
+    metrics: dict[str, float | None]
+    notes: list[str]
+
+    def as_row(self) -> dict[str, Any]:
+        stages = {f"{stage}_s": round(self.seconds[stage], 6) for stage in STAGES}
+        return {"source": self.source, "output": self.output, **stages, **self.metrics}
+
+
+@dataclass
+class Report:
+    command: str
+    device: str
+    backend: str
+    wall_s: float = 0.0
+    frames: list[FrameRecord] = field(default_factory=list)
+
+    @property
+    def fps(self) -> float:
+        return len(self.frames) / self.wall_s
+
+    @property
+    def stages_s(self) -> dict[str, float]:
+        """Summed over the frames, so with several at a time the total exceeds the wall time."""
+        return {stage: sum(frame.seconds[stage] for frame in self.frames) for stage in STAGES}
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """The mean of each over the frames that have it."""
+        means = {}
+        for name in dict.fromkeys(name for frame in self.frames for name in frame.metrics):
+            values = [value for frame in self.frames if (value := frame.metrics.get(name)) is not None]
+            means[name] = sum(values) / len(values) if values else None
+        return means
+
+    def as_json(self) -> str:
+        document = {
+            "version": VERSION,
+            "command": self.command,
+            "device": self.device,
+            "backend": self.backend,
+            "frames": len(self.frames),
+            "wall_s": round(self.wall_s, 6),
+            "fps": round(self.fps, 3),
+            "stages_s": {stage: round(seconds, 6) for stage, seconds in self.stages_s.items()},
+            **self.metrics,
+            "per_frame": [frame.as_row() for frame in self.frames],
+        }
+        return json.dumps(document, indent=2) + "\n"
+
+    def as_csv(self) -> str:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, ["source", "output", *(f"{stage}_s" for stage in STAGES), *self.metrics])
+        writer.writeheader()
+        writer.writerows({name: _inert(cell) for name, cell in frame.as_row().items()} for frame in self.frames)
+        return text.getvalue()
+
+    def save(self, path: Path) -> None:
+        text = self.as_csv() if path.suffix.lower() == ".csv" else self.as_json()
+        write_file(path, text.encode(errors="surrogateescape"))
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run a name that starts like a formula. With ./ in front it names the same file."""
+    return f"./{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
