@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -92,3 +93,25 @@ def run_python(*arguments, status=0, **environment):
     out, err = process.communicate(timeout=300)
     assert process.returncode == status, err
     return out, err
+
+
+def gradients(function, inputs, grad, needs=None):
+    """The gradient of each input that `needs` names; by default, of every floating-point one."""
+    needs = needs or [t is not None and t.is_floating_point() for t in inputs]
+    inputs = [t if t is None else t.detach().requires_grad_(need) for t, need in zip(inputs, needs, strict=True)]
+    return torch.autograd.grad(function(*inputs), [t for t, need in zip(inputs, needs, strict=True) if need], grad)
+
+
+def assert_gradients(found, exact):
+    """Sums of many terms are judged against the largest of them."""
+    for result, answer in zip(found, exact, strict=True):
+        assert_rounds(result, answer, slack=max(1, float(answer.abs().max())))
+
+
+@contextlib.contextmanager
+def deterministic(enabled=True):
+    torch.use_deterministic_algorithms(enabled)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pytest
 import torch
 
-from tests.helpers import lay_out
-from tests.nn.test_warp import PATHS
+from tests.helpers import gradients, lay_out
+from tests.nn import test_bilateral, test_shift, test_warp, test_warp_gradients
 from warpcli import nn
 from warpcli.errors import BuildError
 from warpcli.nn import bridge
@@ -35,10 +35,32 @@ def built(request, monkeypatch):
 
 
 def test_the_warp_compiles(built):
-    for dtype, channels, layout, interpolation in PATHS:
+    for dtype, channels, layout, interpolation in test_warp.PATHS:
         image = lay_out(torch.zeros(1, channels, 8, 64, dtype=getattr(torch, dtype)), layout)
         nn.flow_warp(image, lay_out(torch.zeros(1, 2, 8, 64), layout), interpolation=interpolation)
     assert set(built) == {"warp_cuda", "warp_cuda_rgb8"}
+
+
+def test_the_warps_gradients_compile(built):
+    for dtype, channels, layout, interpolation, needs in test_warp_gradients.PATHS:
+        image, flow = (lay_out(torch.zeros(1, c, 8, 64, dtype=getattr(torch, dtype)), layout) for c in (channels, 2))
+        gradients(nn.FlowWarp(interpolation), [image, flow], image, needs)
+    assert set(built) >= {"warp_cuda_backward", "warp_cuda_backward_tile"}
+
+
+def test_the_slice_compiles(built):
+    for path in test_bilateral.PATHS:
+        inputs = test_bilateral.place(test_bilateral.make_case(path, (1, 8, 64), (2, 2)), path[5], "cpu")
+        out = nn.bilateral_slice(*inputs, has_offset=path[3])
+        if out.is_floating_point():
+            gradients(nn.BilateralSlice(path[3]), inputs, out)
+    assert set(built) == {f"bilateral_cuda{kind}" for kind in ("", "_row", "_backward", "_backward_tile")}
+
+
+def test_the_shift_compiles(built):
+    for dtype, layout in test_shift.PATHS:
+        nn.shift(lay_out(torch.zeros(1, 16, 4, 16, dtype=getattr(torch, dtype)), layout), torch.zeros(16, 2).int())
+    assert set(built) == {"channel_shift_cuda"}
 
 
 def test_a_failed_build_shows_nvrtcs_message():

@@ -1,5 +1,7 @@
-"""The ops on torch tensors, on the tensor's own device and the current stream."""
+"""The ops on torch tensors: differentiable, compilable, and launched on the tensor's device and the current stream."""
 
-from warpcli.nn.warp import flow_warp
+from warpcli.nn.bilateral import BilateralSlice, bilateral_slice
+from warpcli.nn.channel_shift import Shift, shift
+from warpcli.nn.warp import FlowWarp, flow_warp
 
-__all__ = ["flow_warp"]
+__all__ = ["BilateralSlice", "FlowWarp", "Shift", "bilateral_slice", "flow_warp", "shift"]

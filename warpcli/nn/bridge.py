@@ -11,11 +11,13 @@ from warpcli.ops import checks
 from warpcli.ops.engine import Planner, cpu_or_warn, warn_of_reference
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu, find_gpu
-from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Launch, Layout
+from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Launch, Layout
+
+_DTYPE_NAMES = {getattr(torch, name): name for name in (*checks.PIXELS, *checks.INTEGERS)}
 
 
 def dtype_name(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
+    return _DTYPE_NAMES.get(dtype) or str(dtype).removeprefix("torch.")
 
 
 def check_tensor(name: str, value: object, dtypes: Collection[str], image: Tensor | None = None) -> None:
@@ -55,17 +57,29 @@ def processor(device: torch.device) -> Cpu | Gpu | None:
         return None
 
 
-def launch(planner: Planner, on: Cpu | Gpu, tensors: Sequence[Tensor]) -> None:
-    """Every tensor has four axes."""
-    addresses = [tensor.data_ptr() for tensor in tensors]
-    forms = [(t.dtype, t.shape, t.stride(), at % MAX_ALIGNMENT) for t, at in zip(tensors, addresses, strict=True)]
+def kernels_for(tensor: Tensor) -> Cpu | Gpu:
+    """For a graph that was traced where there were kernels."""
+    if (on := processor(tensor.device)) is None:
+        raise DeviceError(f"no kernels can be built for {tensor.device}: see warpcli doctor")
+    return on
+
+
+def launch(planner: Planner, on: Cpu | Gpu, tensors: Sequence[Tensor | None]) -> None:
+    """Every tensor has four axes; None stands for an optional one that is left out."""
+    addresses = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
+    forms = [
+        None if t is None else (t.dtype, t.shape, t.stride(), address % MAX_ALIGNMENT)
+        for t, address in zip(tensors, addresses, strict=True)
+    ]
     # The public `torch.cuda.current_stream` builds an object, which takes as long as the launch.
     queue = torch._C._cuda_getCurrentRawStream(on.ordinal) if isinstance(on, Gpu) else torch.get_num_threads()
     _plan(planner, on, *forms)(addresses, queue)
 
 
 @lru_cache(maxsize=1024)
-def _plan(planner: Planner, on: Cpu | Gpu, *forms: tuple[torch.dtype, torch.Size, tuple[int, ...], int]) -> Launch:
-    layouts = [Layout(dtype_name(dtype), tuple(shape), strides, skew) for dtype, shape, strides, skew in forms]
+def _plan(
+    planner: Planner, on: Cpu | Gpu, *forms: tuple[torch.dtype, torch.Size, tuple[int, ...], int] | None
+) -> Launch:
+    layouts = [Layout(dtype_name(form[0]), tuple(form[1]), *form[2:]) if form else ABSENT for form in forms]
     checks.check_sides(*layouts[0].shape[2:])
     return planner.plan(on, layouts)

@@ -5,11 +5,13 @@ import threading
 import numpy as np
 from numpy.typing import ArrayLike
 
+from warpcli.ops.bilateral import Slice
+from warpcli.ops.channel_shift import Shift
 from warpcli.ops.engine import Engine, gpu_ordinal, open_engine
 from warpcli.ops.jit.cpu import usable_cores
 from warpcli.ops.warp import Border, Interpolation, Warp
 
-__all__ = ["flow_warp"]
+__all__ = ["bilateral_slice", "flow_warp", "shift"]
 
 
 def flow_warp(
@@ -28,6 +30,32 @@ def flow_warp(
     The result has the image's shape and dtype.
     """
     return Warp(interpolation, border)(_engine(device), image, flow)
+
+
+def bilateral_slice(
+    image: ArrayLike,  # H,W or H,W,C
+    guide: ArrayLike | None,  # H,W
+    grid: ArrayLike,  # K,D,Gh,Gw
+    *,
+    has_offset: bool = True,
+    device: str = "cpu",
+) -> np.ndarray:
+    """Puts each pixel through the affine map that `grid` holds at its position and its guide value (0..1).
+
+    `K` is `Cout * (Cin + 1)`, or `Cout * Cin` without the offset. With no guide, the image's Rec. 601 luma is used.
+    Integers count as 0..1. The result is H,W,Cout (H,W for one channel from H,W) in the image's dtype.
+    """
+    return Slice.run(_engine(device), image, guide, grid, has_offset)
+
+
+def shift(
+    image: ArrayLike,  # H,W or H,W,C
+    offsets: ArrayLike,  # C,2
+    *,
+    device: str = "cpu",
+) -> np.ndarray:
+    """Moves each channel by its integer `(dx, dy)`, to the right and down. Zeros move in."""
+    return Shift()(_engine(device), image, offsets)
 
 
 _per_thread = threading.local()

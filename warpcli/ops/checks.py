@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 PIXELS = ("uint8", "uint16", *FLOATS)
+INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 
 # With flow of at most 1e9, a position then fits a 32-bit integer.
 MAX_SIDE = 2**30

@@ -13,3 +13,12 @@ def narrow(values: Tensor, dtype: torch.dtype) -> Tensor:
     if not dtype.is_floating_point:
         values = values.nan_to_num(0).round().clamp(0, torch.iinfo(dtype).max)
     return values.to(dtype)
+
+
+def white(dtype: torch.dtype) -> int:
+    return 1 if dtype.is_floating_point else torch.iinfo(dtype).max
+
+
+def to_unit(image: Tensor) -> Tensor:
+    """Integers count as 0..1."""
+    return widen(image) if image.is_floating_point() else widen(image) / white(image.dtype)

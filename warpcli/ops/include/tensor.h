@@ -5,10 +5,12 @@
 #define INLINE __device__ __forceinline__
 #define OUTLINE __device__ __noinline__
 #define UNROLL _Pragma("unroll")
+#define INLINE_LAMBDA
 #else
 #define INLINE inline __attribute__((always_inline))
 #define OUTLINE static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 16")
+#define INLINE_LAMBDA __attribute__((always_inline))
 #endif
 
 using u8 = unsigned char;
@@ -53,6 +55,21 @@ template <class To, class From> INLINE To bit_cast(From from) {
 #endif
   return to;
 }
+
+// One sample of a tensor, from some channel on. KNOWN_STEP is the distance between pixels where it is
+// known when compiling, which turns most address arithmetic into constants; else it is 0.
+template <class T, int KNOWN_STEP, class Index = i64> struct Frame {
+  T* data;
+  Index stride_c, stride_y, stride_x;
+
+  INLINE Frame(const Tensor<T>& tensor, i64 n, i64 c = 0)
+      : data(tensor.at(n, c, 0, 0)),
+        stride_c(KNOWN_STEP > 1 ? 1 : tensor.stride_c),
+        stride_y(tensor.stride_y),
+        stride_x(KNOWN_STEP ? KNOWN_STEP : tensor.stride_x) {}
+
+  INLINE T* at(int c, int y, int x) const { return data + c * stride_c + (y * stride_y + x * stride_x); }
+};
 
 // These also serve SIMD vectors. A NaN in the first argument gives the second, so clamp() turns NaN into `low`.
 template <class V> INLINE V least(V a, V b) { return a < b ? a : b; }

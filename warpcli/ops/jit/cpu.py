@@ -1,6 +1,7 @@
 """The CPU backend: the system's C++ compiler builds a plain C library, and ctypes calls it without the GIL."""
 
 import ctypes
+import importlib
 import os
 import platform
 import shlex
@@ -13,8 +14,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[attr-defined]
-
 from warpcli.errors import BuildError, DeviceError
 from warpcli.ops.jit import cache as disk
 from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Launch, Layout
@@ -26,7 +25,16 @@ _FEATURES = {
     "avx2": ("AVX2", "FMA3", "F16C"),
     "portable": (),
 }
-_FLAGS = ("-O3", "-shared", "-fPIC", "-fno-exceptions", "-fno-math-errno", "-fno-strict-aliasing", "-ffp-contract=fast")
+_FLAGS = (
+    "-O3",
+    "-shared",
+    "-fPIC",
+    "-fno-exceptions",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-strict-aliasing",
+    "-ffp-contract=fast",
+)
 
 # Waking a thread takes about as long as a kernel needs for this many elements.
 _ELEMENTS_PER_THREAD = 1 << 17
@@ -34,7 +42,8 @@ _ELEMENTS_PER_THREAD = 1 << 17
 
 def supported_backends() -> list[str]:
     """The backends that this processor can run, fastest first."""
-    return [name for name, needs in _FEATURES.items() if all(__cpu_features__.get(need) for need in needs)]
+    present = importlib.import_module("numpy._core._multiarray_umath").__cpu_features__
+    return [name for name, needs in _FEATURES.items() if all(present.get(need) for need in needs)]
 
 
 def find_compiler() -> tuple[str, ...] | None:
@@ -111,7 +120,11 @@ def _load(cpu: Cpu, kernel: Kernel) -> Callable[[int, int, int], None]:
     program = Path(cpu.compiler[0]).stat()  # tells compilers apart without the cost of running one
     host = [platform.machine(), *platform.libc_ver(), str(program.st_size), str(program.st_mtime_ns)]
     library = disk.fetch(
-        kernel.name, [kernel.text, *command, *host], ".so", lambda: _compile(command, kernel), ctypes.CDLL
+        kernel.name,
+        [kernel.text, *command, *host],
+        ".so",
+        lambda: _compile(command, kernel),
+        lambda path: ctypes.CDLL(str(path)),
     )
     function = library[kernel.name]
     function.argtypes, function.restype = (ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64), None

@@ -12,6 +12,7 @@ from warpcli.ops.jit.kernel import Arguments, Kernel, Launch, Layout
 from warpcli.ops.jit.once import once
 
 _MAX_GRID_YZ = 65535
+MAX_SHARED_BYTES = 64 << 10  # what sm_75 offers a block
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Gpu:
         """The kernel is `entry(Args, Origin)`. A grid past CUDA's limits is launched in parts, each with its origin."""
         function, arguments = _load(self, kernel), Arguments(layouts, scalars)
         cuda, context = driver.api(), driver.primary_context(self.ordinal)
+        if shared_bytes:
+            limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            with driver.on_device(self.ordinal):
+                driver.call("cuFuncSetAttribute", function, limit, MAX_SHARED_BYTES)
         parts = [
             (array("i", (y, z)), (grid[0], min(_MAX_GRID_YZ, grid[1] - y), min(_MAX_GRID_YZ, grid[2] - z), *block, 1))
             for z in range(0, grid[2], _MAX_GRID_YZ)

@@ -63,6 +63,19 @@ class Layout(NamedTuple):
         return all(step % nbytes == 0 for step in (self.misalignment, *steps))
 
 
+# Stands for an optional tensor that a call does not have.
+ABSENT = Layout("float32", (0, 0, 0, 0), (0, 0, 0, 0))
+
+
+def pixel_step(*layouts: Layout) -> int:
+    """The distance between pixels where these tensors all have dense rows of one kind, else 0."""
+    present = [layout for layout in layouts if layout is not ABSENT]
+    _, c, _, w = present[0].shape
+    if all(layout.interleaved for layout in present) and c * w < 2**31:
+        return c
+    return 1 if all(layout.planar for layout in present) else 0
+
+
 @dataclass(frozen=True)
 class Kernel:
     """One specialisation of one source file, whose entry point is named after the file."""

@@ -50,3 +50,15 @@ class Warp:
 
         image, flow = inputs
         return flow_warp(image, flow, self.interpolation, self.border)
+
+
+@dataclass(frozen=True)
+class WarpGradients:
+    """Tensors: image, flow, grad, and optionally d_image (zeroed), d_flow and the fixed-point scale."""
+
+    warp: Warp
+
+    def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
+        if isinstance(device, Gpu):
+            return cuda_plan.backward(device, layouts, self.warp.interpolation, self.warp.border)
+        return cpu_plan.backward(device, layouts, self.warp.interpolation, BORDERS.index(self.warp.border))

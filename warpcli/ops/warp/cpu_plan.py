@@ -1,9 +1,9 @@
-"""Chooses the warp's CPU kernel."""
+"""Chooses the warp's CPU kernels."""
 
 from collections.abc import Sequence
 
 from warpcli.ops.jit.cpu import Cpu
-from warpcli.ops.jit.kernel import Kernel, Launch, Layout
+from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, pixel_step
 
 # cpu_simd.cpp needs a whole vector and a pixel more in every row.
 _NARROWEST_SIMD_ROW = 17
@@ -11,9 +11,8 @@ _NARROWEST_SIMD_ROW = 17
 
 def forward(cpu: Cpu, layouts: Sequence[Layout], interpolation: str, border: int) -> Launch:
     image, flow, out = layouts
-    n, c, h, w = image.shape
-    constants = {"PIXEL": image.ctype, "INTERPOLATION": interpolation, "CHANNELS": c if c <= 4 else 0}
-    interleaved = image.interleaved and out.interleaved
+    n, _, h, w = image.shape
+    constants = _constants(image, out, interpolation)
     if (
         cpu.vectorised
         and interpolation == "bilinear"
@@ -21,10 +20,28 @@ def forward(cpu: Cpu, layouts: Sequence[Layout], interpolation: str, border: int
         and image.small
         and h > 1
         and w >= _NARROWEST_SIMD_ROW
-        and (interleaved or (image.planar and out.planar))
-        and (flow.interleaved or flow.planar)
+        and pixel_step(image, out)
+        and pixel_step(flow)
     ):
-        kernel = Kernel.of("warp/cpu_simd.cpp", **constants, STEP=c if interleaved else 1, PAIRED_FLOW=flow.interleaved)
+        kernel = Kernel.of("warp/cpu_simd.cpp", **constants, PAIRED_FLOW=flow.interleaved)
     else:
         kernel = Kernel.of("warp/cpu.cpp", **constants)
     return cpu.prepare(kernel, layouts, [border], tasks=n * h)
+
+
+def backward(cpu: Cpu, layouts: Sequence[Layout], interpolation: str, border: int) -> Launch:
+    image, _, _, d_image, d_flow, _ = layouts
+    n, _, h, _ = image.shape
+    needs = {"NEED_IMAGE": d_image is not ABSENT, "NEED_FLOW": d_flow is not ABSENT}
+    kernel = Kernel.of("warp/cpu_backward.cpp", **_constants(image, d_image, interpolation), **needs)
+    return cpu.prepare(kernel, layouts, [border], tasks=n * h)
+
+
+def _constants(image: Layout, result: Layout, interpolation: str) -> dict[str, object]:
+    channels = image.shape[1]
+    return {
+        "PIXEL": image.ctype,
+        "INTERPOLATION": interpolation,
+        "CHANNELS": channels if channels <= 4 else 0,
+        "STEP": pixel_step(image, result),
+    }

@@ -5,7 +5,6 @@
 // and its addresses are known long before they are needed.
 //
 // Constants, beside those of the headers:
-//   STEP         elements from one pixel to the next: 1 for planes, the channel count when interleaved
 //   PAIRED_FLOW  u and v lie side by side, not in two planes
 #include "include/simd.h"
 #include "warp/cpu_common.h"

@@ -12,17 +12,7 @@
 
 using Group = Pack<T, GROUP>;
 
-template <bool AS_WORD> INLINE Group load_group(const Frame<const T>& image, int channels, int y, int x) {
-  if constexpr (AS_WORD) {
-    return load<Group>(image.at(0, y, x));
-  } else {
-    Group group;
-    UNROLL for (int c = 0; c < GROUP; ++c) group[c] = load<T>(image.at(least(c, channels - 1), y, x));
-    return group;
-  }
-}
-
-template <bool AS_WORD> INLINE void store_group(const Frame<T>& out, int channels, int y, int x, Group group) {
+template <bool AS_WORD> INLINE void store_group(const ImageFrame<T>& out, int channels, int y, int x, Group group) {
   if constexpr (AS_WORD) {
     store(out.at(0, y, x), group);
   } else {
@@ -40,9 +30,9 @@ KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {
   const u32 slabs = STEP > 1 ? 1 : (u32(args.image.c) + GROUP - 1) / GROUP;
   const int n = origin.block_z() / slabs, first_channel = (origin.block_z() % slabs + item % LANES) * GROUP;
   const int channels = RAGGED ? least(int(args.image.c) - first_channel, GROUP) : GROUP;
-  const Frame<const T> image(args.image, n, first_channel);
-  const Frame<T> out(args.out, n, first_channel);
-  const FlowFrame<const Real> flow(args.flow, n, 0);
+  const ImageFrame<const T> image(args.image, n, first_channel);
+  const ImageFrame<T> out(args.out, n, first_channel);
+  const FlowFrame<const Real> flow(args.flow, n);
 
   Vector vectors[ROWS];
   UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow(flow, least(top + r, height - 1), x);
@@ -53,7 +43,7 @@ KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {
     Group taps[TAPS][TAPS];
     UNROLL for (int j = 0; j < TAPS; ++j)
       UNROLL for (int i = 0; i < TAPS; ++i)
-        taps[j][i] = load_group<PACKED>(image, channels, at.y.index[j], at.x.index[i]);
+        taps[j][i] = load_channels<GROUP, PACKED>(image, 0, channels, at.y.index[j], at.x.index[i]);
     UNROLL for (int c = 0; c < GROUP; ++c)
       results[r][c] = narrow<T>(at.blend([&](int j, int i) { return widen(taps[j][i][c]); }));
   }

@@ -8,25 +8,22 @@
 #include "include/cuda.h"
 #include "warp/sampling.h"
 
-using Index = INDEX;
-
-// One sample of a tensor, from some channel on.
-template <class E, int KNOWN_STEP = STEP> struct Frame {
-  E* data;
-  Index stride_c, stride_y, stride_x;
-
-  INLINE Frame(const Tensor<E>& tensor, int n, int c)
-      : data(tensor.at(n, c, 0, 0)),
-        stride_c(KNOWN_STEP > 1 ? 1 : tensor.stride_c),
-        stride_y(tensor.stride_y),
-        stride_x(KNOWN_STEP ? KNOWN_STEP : tensor.stride_x) {}
-
-  INLINE E* at(int c, int y, int x) const { return data + c * stride_c + (y * stride_y + x * stride_x); }
-};
-
-template <class E> using FlowFrame = Frame<E, PAIRED_FLOW ? 2 : 0>;
+template <class E> using ImageFrame = Frame<E, STEP, INDEX>;
+template <class E> using FlowFrame = Frame<E, PAIRED_FLOW ? 2 : 0, INDEX>;
 
 INLINE Vector load_flow(const FlowFrame<const Real>& flow, int y, int x) {
   if constexpr (PAIRED_FLOW) return load_once<Vector>(flow.at(0, y, x));
   else return {load_once<Real>(flow.at(0, y, x)), load_once<Real>(flow.at(1, y, x))};
+}
+
+// COUNT channels of one pixel: one word with AS_WORD, else one by one. Past `channels`, the last repeats.
+template <int COUNT, bool AS_WORD, class Image>
+INLINE Pack<T, COUNT> load_channels(const Image& image, int first, int channels, int y, int x) {
+  if constexpr (AS_WORD) {
+    return load<Pack<T, COUNT>>(image.at(first, y, x));
+  } else {
+    Pack<T, COUNT> group;
+    UNROLL for (int c = 0; c < COUNT; ++c) group[c] = load<T>(image.at(first + least(c, channels - 1), y, x));
+    return group;
+  }
 }

@@ -5,9 +5,7 @@
 //   - the border rules run only in a thread that has a pixel near the border.
 // The lanes of a warp take neighbouring pixels, which keeps each load within a cache line or two.
 //
-// Constants, beside those of the headers:
-//   BORDER, BLOCK_X, BLOCK_Y, ROWS  as in cuda.cu
-//   WORD_STORES                     the output's rows are whole, aligned words
+// Constants, beside those of the headers: BORDER, BLOCK_X, BLOCK_Y and ROWS as in cuda.cu.
 #include "warp/cuda_common.h"
 
 constexpr u32 BIAS_BITS = 0x4b000000;  // INTEGER_BIAS
@@ -47,63 +45,51 @@ struct NearPosition {
   }
 };
 
-// Each of these returns the pixel in its three low bytes.
-INLINE u32 interior_pixel(const Frame<const u8>& image, NearPosition x, NearPosition y) {
+using Rgb = Pack<u8, 3>;
+
+INLINE Rgb interior_pixel(const ImageFrame<const u8>& image, NearPosition x, NearPosition y) {
   const u8* corner = image.at(0, y.whole, x.whole);
   const PixelPair upper(corner), lower(corner + image.stride_y);
-  u32 rounded[3];
+  Rgb pixel;
   UNROLL for (int c = 0; c < 3; ++c) {
     const float above = upper.blend(c, x.fraction), below = lower.blend(c, x.fraction);
-    rounded[c] = bit_cast<u32>(fmaf(y.fraction, below - above, above) + INTEGER_BIAS);
+    pixel[c] = bit_cast<u32>(fmaf(y.fraction, below - above, above) + INTEGER_BIAS);
   }
-  return __byte_perm(__byte_perm(rounded[0], rounded[1], 0x40), rounded[2], 0x410);
+  return pixel;
 }
 
-INLINE u32 any_pixel(const Frame<const u8>& image, const Footprint& at) {
-  u32 pixel = 0;
+INLINE Rgb any_pixel(const ImageFrame<const u8>& image, const Footprint& at) {
+  Rgb pixel{};
   if (at.live)
-    UNROLL for (int c = 0; c < 3; ++c) {
-      const auto tap = [&](int j, int i) { return widen(load<u8>(image.at(c, at.y.index[j], at.x.index[i]))); };
-      pixel |= narrow<u8>(at.blend(tap)) << 8 * c;
-    }
+    UNROLL for (int c = 0; c < 3; ++c)
+      pixel[c] = narrow<u8>(at.blend([&](int j, int i) { return widen(load<u8>(image.at(c, at.y.index[j], at.x.index[i]))); }));
   return pixel;
 }
 
 KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {
   const int width = args.image.w, height = args.image.h, n = origin.block_z();
   const int x = blockIdx.x * BLOCK_X + threadIdx.x, top = (origin.block_y() * BLOCK_Y + threadIdx.y) * ROWS;
-  const Frame<const u8> image(args.image, n, 0);
-  const Frame<u8> out(args.out, n, 0);
-  const FlowFrame<const float> flow(args.flow, n, 0);
+  if (x >= width || top >= height) return;
+  const ImageFrame<const u8> image(args.image, n);
+  const ImageFrame<u8> out(args.out, n);
+  const FlowFrame<const float> flow(args.flow, n);
+  const auto store_pixel = [&](int y, Rgb pixel) { UNROLL for (int c = 0; c < 3; ++c) out.at(0, y, x)[c] = pixel[c]; };
 
-  // No thread leaves early, since the stores shuffle across the warp.
-  Vector vectors[ROWS];
-  UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow(flow, least(top + r, height - 1), least(x, width - 1));
-
-  // A spare pixel on either side keeps PixelPair inside the row.
-  bool interior = true;
-  UNROLL for (int r = 0; r < ROWS; ++r)
-    interior &= within(NearPosition(x - 1, vectors[r].u).whole, width - 3) &
-                within(NearPosition(top + r, vectors[r].v).whole, height - 1);
-
-  u32 pixels[ROWS];
-  if (interior) {
-    UNROLL for (int r = 0; r < ROWS; ++r) pixels[r] = interior_pixel(image, {x, vectors[r].u}, {top + r, vectors[r].v});
-  } else {
+  if (top + ROWS <= height) {
+    Vector vectors[ROWS];
+    UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow(flow, top + r, x);
+    // A spare pixel on either side keeps PixelPair inside the row.
+    bool interior = true;
     UNROLL for (int r = 0; r < ROWS; ++r)
-      pixels[r] = any_pixel(image, Footprint::of(x, top + r, vectors[r], width, height, Border::BORDER));
-  }
-
-  UNROLL for (int r = 0; r < ROWS; ++r) {
-    const bool inside = x < width && top + r < height;
-    if constexpr (WORD_STORES) {
-      // Four pixels are three words: each of three lanes fills up its word from the next lane's pixel.
-      const int lane = threadIdx.x % 4;
-      const u32 next = __shfl_down_sync(WHOLE_WARP, pixels[r], 1);
-      const u32 word = __byte_perm(pixels[r], next, 0x654210 >> 4 * lane);
-      if (inside && lane < 3) store(out.at(lane, top + r, x), word);
-    } else if (inside) {
-      UNROLL for (int c = 0; c < 3; ++c) store(out.at(c, top + r, x), u8(pixels[r] >> 8 * c));
+      interior &= within(NearPosition(x, vectors[r].u).whole - 1, width - 3) & within(NearPosition(top + r, vectors[r].v).whole, height - 1);
+    if (interior) {
+      Rgb pixels[ROWS];
+      UNROLL for (int r = 0; r < ROWS; ++r) pixels[r] = interior_pixel(image, {x, vectors[r].u}, {top + r, vectors[r].v});
+      UNROLL for (int r = 0; r < ROWS; ++r) store_pixel(top + r, pixels[r]);
+      return;
     }
   }
+  // Not unrolled, which would set the whole kernel's register count.
+  _Pragma("unroll 1") for (int y = top; y < least(top + ROWS, height); ++y)
+    store_pixel(y, any_pixel(image, Footprint::of(x, y, load_flow(flow, y, x), width, height, Border::BORDER)));
 }

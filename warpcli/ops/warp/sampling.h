@@ -7,7 +7,7 @@
 using T = PIXEL;
 using Real = RealOf<T>;
 
-enum class Border : i64 { blank, zeros, edge, reflect };
+enum class Border : i64 { blank, zeros, edge, reflect, unreached };  // the last: all taps are known to be inside
 enum Interpolation { nearest = 1, bilinear = 2, bicubic = 4 };
 constexpr int TAPS = INTERPOLATION;  // along each axis
 
@@ -61,7 +61,8 @@ struct Axis {
       weight[3] = a * s * t * t, slope[3] = a * t * (2 * s - t);
     }
     UNROLL for (int i = 0; i < TAPS; ++i) {
-      index[i] = border == Border::reflect ? mirror(first + i, size) : clamp(first + i, 0, size - 1);
+      if (border == Border::unreached) index[i] = first + i;
+      else index[i] = border == Border::reflect ? mirror(first + i, size) : clamp(first + i, 0, size - 1);
       if (!live || (border == Border::zeros && !within(first + i, size))) weight[i] = slope[i] = 0;
     }
   }
@@ -98,6 +99,15 @@ struct Footprint {
       UNROLL for (int i = 0; i < TAPS; ++i) sum = add_tap(sum, weight(j, i), tap(j, i));
     return sum;
   }
+
+  // `dots[j][i]` is the dot product, over the channels, of that tap with the output's gradient.
+  INLINE Vector flow_gradient(const Real (&dots)[TAPS][TAPS]) const {
+    Vector sum{};
+    UNROLL for (int j = 0; j < TAPS; ++j)
+      UNROLL for (int i = 0; i < TAPS; ++i)
+        sum = {add_tap(sum.u, y.weight[j] * x.slope[i], dots[j][i]), add_tap(sum.v, y.slope[j] * x.weight[i], dots[j][i])};
+    return sum;
+  }
 };
 
 struct ForwardArgs {
@@ -105,4 +115,14 @@ struct ForwardArgs {
   Tensor<const Real> flow;
   Tensor<T> out;
   Border border;  // for the CPU; a GPU kernel is built for one border
+};
+
+template <class Sum> struct BackwardArgs {
+  Tensor<const T> image;
+  Tensor<const Real> flow;
+  Tensor<const T> grad;
+  Tensor<Sum> d_image;
+  Tensor<Real> d_flow;
+  Tensor<const double> scale;  // see include/sums.h
+  Border border;
 };

@@ -1,0 +1,94 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.helpers import assert_gradients, deterministic, gradients, lay_out, random_image
+from tests.nn.test_warp import SIZES, wild_flow
+from warpcli import nn
+from warpcli.ops.warp import BORDERS, INTERPOLATIONS, reference
+
+BOTH, IMAGE, FLOW = (True, True), (True, False), (False, True)
+PATHS = [
+    ("float32", 3, "planar", "bilinear", BOTH),
+    ("float32", 3, "interleaved", "bilinear", BOTH),
+    ("float32", 3, "planar", "bilinear", IMAGE),
+    ("float32", 3, "interleaved", "bilinear", FLOW),
+    ("float32", 6, "planar crop", "bilinear", BOTH),
+    ("float32", 24, "interleaved", "bilinear", BOTH),
+    ("float32", 35, "interleaved crop", "bicubic", BOTH),
+    ("float32", 5, "strided", "nearest", BOTH),
+    ("float16", 6, "interleaved", "bilinear", BOTH),
+    ("bfloat16", 2, "planar", "bicubic", BOTH),
+    ("float64", 4, "planar", "bilinear", BOTH),
+]
+
+
+@pytest.mark.parametrize(("dtype", "channels", "layout", "interpolation", "needs"), PATHS)
+@settings(max_examples=20)
+@given(size=SIZES, reach=st.sampled_from([0.3, 3, 100]), border=st.sampled_from(BORDERS), exact=st.booleans())
+def test_agrees_with_the_reference(backend, dtype, channels, layout, interpolation, needs, size, reach, border, exact):
+    torch.manual_seed(sum(size))
+    n, h, w = size
+    image, flow = random_image((n, channels, h, w), getattr(torch, dtype)), wild_flow(n, h, w, reach)
+    flow = flow.double() if dtype == "float64" else flow
+    grad, options = torch.randn_like(image), {"interpolation": interpolation, "border": border}
+    *inputs, placed_grad = (lay_out(t, layout, backend) for t in (image, flow, grad))
+    with deterministic(exact):
+        found = gradients(partial(nn.flow_warp, **options), inputs, placed_grad, needs)
+    expected = gradients(partial(reference.flow_warp, **options), [image.double(), flow.double()], grad.double(), needs)
+    assert_gradients(found, expected)
+
+
+@pytest.mark.parametrize("interpolation", INTERPOLATIONS)
+@pytest.mark.parametrize("border", BORDERS)
+def test_gradcheck(device, interpolation, border):
+    torch.manual_seed(0)
+    inputs = [(scale * torch.randn(1, 2, 4, 5, dtype=torch.float64)).to(device).requires_grad_() for scale in (1, 2)]
+    assert torch.autograd.gradcheck(nn.FlowWarp(interpolation, border), inputs, nondet_tol=1e-12)
+
+
+@pytest.mark.parametrize("case", ["warp_a", "warp_b"])
+def test_agrees_with_flownet2(backend, data, case):
+    saved = np.load(data / "original_outputs.npz")
+    *inputs, grad = (torch.from_numpy(saved[f"{case}_{name}"]).to(backend) for name in ("image", "flow", "grad"))
+    for name, found in zip(("d_image", "d_flow"), gradients(nn.flow_warp, inputs, grad), strict=True):
+        np.testing.assert_allclose(found.cpu(), saved[f"{case}_{name}"], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("border", BORDERS)
+def test_cpu_gradients_do_not_depend_on_the_threads(border):
+    torch.manual_seed(0)
+    inputs, grad = [torch.rand(1, 3, 700, 400), wild_flow(1, 700, 400, 3)], torch.randn(1, 3, 700, 400)
+    inputs[1] = inputs[1].nan_to_num(0, 0, 0).clamp(-9, 9)
+    inputs[1][0, 1] += 300 * torch.randn(700, 1)
+    results, usual = [], torch.get_num_threads()
+    for threads in (1, 5, usual):
+        torch.set_num_threads(threads)
+        results.append(gradients(nn.FlowWarp(border=border), inputs, grad))
+    assert all(torch.equal(a, b) for other in results[1:] for a, b in zip(results[0], other, strict=True))
+
+
+def test_half_precision_sums_in_float32(device):
+    """4,096 ones land on one pixel. A float16 sum would stop at 2,048."""
+    y, x = torch.meshgrid(torch.arange(64.0), torch.arange(64.0), indexing="ij")
+    image = torch.ones(1, 1, 64, 64, dtype=torch.float16, device=device)
+    d_image, _ = gradients(nn.flow_warp, [image, -torch.stack([x, y])[None].to(device)], image)
+    assert d_image[0, 0, 0, 0] == 4096
+
+
+def test_gradient_descent_recovers_a_flow(device):
+    torch.manual_seed(0)
+    image = F.interpolate(torch.rand(1, 8, 8, 8), size=48, mode="bicubic").to(device)
+    truth = F.interpolate(torch.randn(1, 2, 3, 3) * 0.7, size=48, mode="bilinear").to(device)
+    target, flow = nn.flow_warp(image, truth, border="edge"), torch.zeros_like(truth, requires_grad=True)
+    optimiser = torch.optim.Adam([flow], 0.05)
+    for _ in range(200):
+        optimiser.zero_grad()
+        F.mse_loss(nn.flow_warp(image, flow, border="edge"), target, reduction="sum").backward()
+        optimiser.step()
+    assert (flow - truth)[..., 6:-6, 6:-6].abs().mean() < 0.01

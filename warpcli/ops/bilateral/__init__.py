@@ -1,0 +1,82 @@
+"""Applies a bilateral grid: each pixel goes through the affine map that the grid holds at its position and guide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from warpcli.ops.arrays import as_array, as_image, as_real
+from warpcli.ops.bilateral import plan
+from warpcli.ops.checks import FLOATS, PIXELS, check_shape
+from warpcli.ops.engine import Engine, as_batch
+from warpcli.ops.jit.cpu import Cpu
+from warpcli.ops.jit.cuda import Gpu
+from warpcli.ops.jit.kernel import Launch, Layout
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_NO_GUIDE = np.zeros((1, 1, 1, 1), np.float32)
+
+
+def output_channels(grid_shape: Sequence[int], inputs: int, has_offset: bool) -> int:
+    """`grid_shape` ends in K,D,Gh,Gw."""
+    coefficients, columns = grid_shape[-4], inputs + int(has_offset)
+    if inputs == 0:
+        raise ValueError("image has no channels; expected at least one")
+    if 0 in grid_shape[-4:]:
+        raise ValueError(f"grid has shape {tuple(grid_shape)}; expected K, D, Gh and Gw of at least 1")
+    if coefficients % columns:
+        other = inputs + int(not has_offset)
+        hint = f", or has_offset={not has_offset}" if coefficients % other == 0 else ""
+        raise ValueError(
+            f"grid has {coefficients} channels; expected a multiple of {columns} for an image of {inputs} "
+            f"({columns} for one output channel, {2 * columns} for two, {3 * columns} for three){hint}"
+        )
+    return coefficients // columns
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Tensors: image, guide (N,1,H,W), grid (N*K,D,Gh,Gw and dense), out."""
+
+    has_offset: bool = True
+    guide_kind: str = "given"  # see slicing.h
+
+    @staticmethod
+    def run(engine: Engine, image: ArrayLike, guide: ArrayLike | None, grid: ArrayLike, has_offset: bool) -> np.ndarray:
+        image, grid = as_image(image), as_array("grid", grid, FLOATS)
+        check_shape("grid", grid.shape, "K,D,Gh,Gw", None, None, None, None)
+        outputs = output_channels(grid.shape, as_batch(image).shape[1], has_offset)
+        if guide is not None:
+            guide = as_array("guide", guide, PIXELS)
+            check_shape("guide", guide.shape, "H,W", *image.shape[:2])
+            guide = as_batch(as_real(guide, image) if guide.dtype == np.float64 else guide)
+        op = Slice(bool(has_offset), "luma" if guide is None else "given")
+        inputs = [as_batch(image), _NO_GUIDE if guide is None else guide, np.ascontiguousarray(as_real(grid, image))]
+        out = engine.run(op, inputs, outputs)
+        return out[..., 0] if image.ndim == 2 and outputs == 1 else out
+
+    def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
+        return plan.forward(device, layouts, self.has_offset, self.guide_kind)
+
+    def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
+        from warpcli.ops.bilateral.reference import bilateral_slice
+
+        image, guide, grid = inputs
+        return bilateral_slice(image, guide[:, 0] if self.guide_kind == "given" else None, grid[None], self.has_offset)
+
+
+@dataclass(frozen=True)
+class SliceGradients:
+    """Tensors: image, guide, grid, grad, and optionally d_image, d_guide, d_grid (zeroed) and the fixed-point scale.
+
+    On a CPU, d_grid is two grids, one after the other, whose sum is the gradient.
+    """
+
+    forward: Slice
+
+    def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
+        return plan.backward(device, layouts, self.forward.has_offset, self.forward.guide_kind)

@@ -1,0 +1,87 @@
+"""Chooses the slice's kernels."""
+
+from collections.abc import Sequence
+
+from warpcli.ops.jit.cpu import Cpu
+from warpcli.ops.jit.cuda import MAX_SHARED_BYTES, Gpu
+from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, pixel_step
+
+TUNE: dict = {}
+_GENERAL_BLOCK = {"BLOCK_X": 32, "BLOCK_Y": 4}
+# The tuned kernels hold a pixel's coefficients in registers, and the GPU's find its cell in float32.
+_MOST_COEFFICIENTS = 20
+_MOST_NODES = 256
+_MOST_BINS = 16
+
+
+class _Problem:
+    def __init__(self, layouts: Sequence[Layout], has_offset: bool, guide_kind: str) -> None:
+        self.layouts = layouts
+        self.image, self.guide, grid, self.out = layouts[:4]  # in the backward pass, `out` is its gradient
+        self.n, self.inputs, self.h, self.w = self.image.shape
+        _, self.bins, self.node_rows, self.nodes = grid.shape
+        self.outputs = self.out.shape[1]
+        self.coefficients = self.outputs * (self.inputs + has_offset)
+        self.given = guide_kind == "given"
+        self.tunable = (
+            self.image.dtype != "float64"
+            and self.coefficients <= _MOST_COEFFICIENTS
+            and self.bins <= _MOST_BINS
+            and max(self.nodes, self.node_rows) <= _MOST_NODES
+            and 2 * self.nodes <= self.w < 2**22
+        )
+        self.constants: dict[str, object] = {
+            "PIXEL": self.image.ctype,
+            "GUIDE_PIXEL": self.guide.ctype,
+            "INPUTS": self.inputs,
+            "OUTPUTS": self.outputs,
+            "HAS_OFFSET": has_offset,
+            "GUIDE": guide_kind,
+        }
+
+    def kernel(self, source: str, **constants: object) -> Kernel:
+        return Kernel.of(f"bilateral/{source}", **self.constants, **constants)
+
+    def on_any_gpu_grid(self, gpu: Gpu, source: str) -> Launch:
+        block = (_GENERAL_BLOCK["BLOCK_X"], _GENERAL_BLOCK["BLOCK_Y"])
+        grid = (ceil_div(self.w, block[0]), ceil_div(self.h, block[1]), self.n)
+        return gpu.prepare(self.kernel(source, **_GENERAL_BLOCK), self.layouts, grid=grid, block=block)
+
+
+def forward(device: Cpu | Gpu, layouts: Sequence[Layout], has_offset: bool, guide_kind: str) -> Launch:
+    p = _Problem(layouts, has_offset, guide_kind)
+    tuned = {"BINS": p.bins, "IN_STEP": pixel_step(p.image), "OUT_STEP": pixel_step(p.out)}
+    if isinstance(device, Cpu):
+        simd = device.vectorised and p.tunable and (p.guide.planar or not p.given)
+        kernel = p.kernel("cpu_simd.cpp", **tuned) if simd else p.kernel("cpu.cpp")
+        return device.prepare(kernel, layouts, tasks=p.n * p.h)
+
+    threads = TUNE.get("threads") or min((256, 128, 64), key=lambda count: ceil_div(p.w, 4 * count) * (count + 16))
+    span = min(4 * threads * p.nodes // p.w + 4, p.nodes)
+    shared_bytes = 16 * span * (p.bins * ceil_div(p.coefficients, 4) | 1)
+    if not p.tunable or shared_bytes > MAX_SHARED_BYTES:
+        return p.on_any_gpu_grid(device, "cuda.cu")
+    moved = [p.image, p.out, *([p.guide] if p.given else [])]
+    wide = p.w % 4 == 0 and all(pixel_step(layout) and layout.rows_aligned(4 * layout.itemsize) for layout in moved)
+    kernel = p.kernel("cuda_row.cu", **tuned, THREADS=threads, WIDE=wide and TUNE.get("wide", True))
+    grid = (ceil_div(p.w, 4 * threads), p.h, p.n)
+    return device.prepare(kernel, layouts, grid=grid, block=(threads, 1), shared_bytes=shared_bytes)
+
+
+def backward(device: Cpu | Gpu, layouts: Sequence[Layout], has_offset: bool, guide_kind: str) -> Launch:
+    p = _Problem(layouts, has_offset, guide_kind)
+    optional = ("NEED_IMAGE", "NEED_GUIDE", "NEED_GRID", "FIXED_POINT")
+    p.constants |= {name: layout is not ABSENT for name, layout in zip(optional, layouts[4:], strict=True)}
+    if isinstance(device, Cpu):
+        return device.prepare(p.kernel("cpu_backward.cpp"), layouts, tasks=p.n * p.node_rows)
+
+    # The two members of `union Shared`.
+    warps = TUNE.get("warps", 8)
+    table_words = 2 * p.bins * ceil_div(p.coefficients, 4) + warps * ceil_div(p.inputs + p.outputs, 4)
+    shared_bytes = max(32 * (16 * table_words + 4 * warps), 4 * 33 * 2 * p.bins * p.coefficients + 32 * 16)
+    if not p.tunable or shared_bytes > MAX_SHARED_BYTES:
+        return p.on_any_gpu_grid(device, "cuda_backward.cu")
+    parts = ceil_div(p.h, 128 * p.node_rows)
+    grid = (ceil_div(p.w, 32), p.node_rows * parts, p.n)
+    kernel = p.kernel("cuda_backward_tile.cu", BINS=p.bins, WARPS=warps)
+    return device.prepare(kernel, layouts, [parts], grid=grid, block=(32, warps), shared_bytes=shared_bytes)

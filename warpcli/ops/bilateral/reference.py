@@ -1,0 +1,46 @@
+"""The bilateral slice in plain torch."""
+
+import torch
+from torch import Tensor
+
+from warpcli.ops.precision import narrow, to_unit, white
+
+
+def bilateral_slice(
+    image: Tensor,  # N,C,H,W
+    guide: Tensor | None,  # N,H,W
+    grid: Tensor,  # N,K,D,Gh,Gw
+    has_offset: bool = True,
+) -> Tensor:
+    n, c, h, w = image.shape
+    _, k, bins, node_rows, nodes = grid.shape
+    pixels = to_unit(image)
+    guide = luma(pixels) if guide is None else to_unit(guide).to(pixels.dtype)
+    depth = (guide * bins - 0.5).nan_to_num(-1)
+    x = (torch.arange(w, device=image.device, dtype=torch.float64) + 0.5) * nodes / w - 0.5
+    y = (torch.arange(h, device=image.device, dtype=torch.float64)[:, None] + 0.5) * node_rows / h - 0.5
+
+    coefficients = pixels.new_zeros(n, k, h, w)
+    for z, z_weight in _neighbours(depth, bins):
+        for row, y_weight in _neighbours(y, node_rows):
+            for column, x_weight in _neighbours(x, nodes):
+                index = ((z * node_rows + row) * nodes + column).flatten(1)[:, None].expand(-1, k, -1)
+                weight = (z_weight * y_weight * x_weight).to(pixels.dtype)[:, None]
+                coefficients = coefficients + weight * grid.flatten(2).gather(2, index).view(n, k, h, w)
+
+    columns = c + int(has_offset)
+    maps = coefficients.view(n, k // columns, columns, h, w)
+    out = (maps[:, :, :c] * pixels[:, None]).sum(2) + (maps[:, :, c] if has_offset else 0)
+    return narrow(out * white(image.dtype), image.dtype)
+
+
+def luma(pixels: Tensor) -> Tensor:
+    """Rec. 601; an image with fewer than three channels is its own guide."""
+    return pixels[:, 0] if pixels.shape[1] < 3 else 0.299 * pixels[:, 0] + 0.587 * pixels[:, 1] + 0.114 * pixels[:, 2]
+
+
+def _neighbours(position: Tensor, size: int) -> list[tuple[Tensor, Tensor]]:
+    """The index and the weight of the node on either side."""
+    position = position.clamp(0, size - 1)
+    lower, t = position.floor().long(), position - position.floor()
+    return [(lower, 1 - t), ((lower + 1).clamp(max=size - 1), t)]

@@ -1,0 +1,66 @@
+"""Moves each channel by its own whole-pixel offset: `out[c, y + dy, x + dx] = image[c, y, x]`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from warpcli.ops.arrays import as_array, as_image
+from warpcli.ops.checks import INTEGERS, MAX_SIDE, check_shape
+from warpcli.ops.engine import Engine, as_batch
+from warpcli.ops.jit.cpu import Cpu
+from warpcli.ops.jit.cuda import Gpu
+from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+TUNE: dict = {}
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Tensors: image, offsets (1,1,C,2), out."""
+
+    sign: int = 1
+
+    def __call__(self, engine: Engine, image: ArrayLike, offsets: ArrayLike) -> np.ndarray:
+        image, offsets = as_image(image), as_array("offsets", offsets, INTEGERS)
+        check_shape("offsets", offsets.shape, "C,2", as_batch(image).shape[1], 2)
+        table = offsets.astype(np.float64).clip(-MAX_SIDE, MAX_SIDE).astype(np.int32, order="C")
+        return engine.run(self, [as_batch(image), table[None, None]]).reshape(image.shape)
+
+    def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
+        image, offsets, out = layouts
+        n, c, h, w = image.shape
+        constants = {"PIXEL": f"u{8 * image.itemsize}", "OFFSET": offsets.ctype}
+        if isinstance(device, Cpu):
+            planar = image.planar and out.planar
+            kernel = Kernel.of("channel_shift/cpu.cpp", **constants, PLANAR=planar)
+            return device.prepare(kernel, layouts, [self.sign], tasks=n * (c if planar else h))
+
+        interleaved = c > 1 and out.interleaved
+        group = math.gcd(c if interleaved else w, MAX_ALIGNMENT // out.itemsize) if interleaved or out.planar else 1
+        while not out.rows_aligned(group * out.itemsize):
+            group //= 2
+        threads, words = TUNE.get("threads", 256), TUNE.get("words", 2 if group * out.itemsize == MAX_ALIGNMENT else 4)
+        kernel = Kernel.of(
+            "channel_shift/cuda.cu",
+            **constants,
+            THREADS=threads,
+            WORDS=words,
+            GROUP=group,
+            INTERLEAVED=interleaved,
+            INDEX="int" if image.small and out.small else "i64",
+        )
+        grid = (ceil_div(c * h * w // group, threads * words), 1, n)
+        return device.prepare(kernel, layouts, [self.sign], grid=grid, block=(threads, 1))
+
+    def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
+        from warpcli.ops.channel_shift.reference import shift
+
+        image, offsets = inputs
+        return shift(image, offsets.reshape(-1, 2), self.sign)
