@@ -1,61 +1,9 @@
-// The warp's gradients on a CPU. A task is one row of one sample.
-//
-// A thread owns a band of rows of both gradients. It visits every output row that can reach its band
-// and keeps the taps that do, so there are no atomics, and each sum is taken in the same order however
-// many threads there are.
-//
-// Constants, beside those of the headers: NEED_IMAGE, NEED_FLOW.
-#include "warp/cpu_common.h"
-
-using Args = BackwardArgs<Real>;
-
-struct Band {
-  int top, bottom;
-  INLINE bool holds(int y) const { return within(y - top, bottom - top); }
-};
-
-INLINE bool reaches(const Args& args, i64 n, int y, Band band) {
-  Real lowest = LARGEST_FLOW, highest = -LARGEST_FLOW;
-  for (int x = 0; x < args.flow.w; ++x) {
-    const Real v = *args.flow.at(n, 1, y, x);
-    if (is_known(v)) lowest = least(v, lowest), highest = greatest(v, highest);
-  }
-  const int last_row = args.flow.h - 1, top = y + floor_to_int(lowest) - 1, bottom = y + floor_to_int(highest) + 2;
-  if (args.border == Border::reflect && ((top < 0 && -top >= band.top) || bottom - last_row > last_row - band.bottom)) return true;
-  return clamp(top, 0, last_row) < band.bottom && clamp(bottom, 0, last_row) >= band.top;
-}
-
-INLINE void backward_row(const Args& args, i64 n, int y, Band band) {
-  const Frame<const T, STEP> image(args.image, n);
-  const Frame<const T, 0> grad(args.grad, n);
-  const Frame<Real, STEP> d_image(args.d_image, n);
-  const int channels = CHANNELS ? CHANNELS : args.image.c;
-  for (int x = 0; x < args.image.w; ++x)
-    with_footprint(args.flow, args.border, n, y, x, [&](const Footprint& at) INLINE_LAMBDA {
-      if (NEED_FLOW && band.holds(y)) {
-        Real dots[TAPS][TAPS] = {};
-        for (int c = 0; c < channels; ++c)
-          UNROLL for (int j = 0; j < TAPS; ++j)
-            UNROLL for (int i = 0; i < TAPS; ++i)
-              dots[j][i] += widen(*grad.at(c, y, x)) * widen(*image.at(c, at.y.index[j], at.x.index[i]));
-        const Vector d_flow = at.flow_gradient(dots);
-        *args.d_flow.at(n, 0, y, x) = d_flow.u;
-        *args.d_flow.at(n, 1, y, x) = d_flow.v;
-      }
-      UNROLL for (int j = 0; j < TAPS; ++j)
-        UNROLL for (int i = 0; i < TAPS; ++i)
-          if (NEED_IMAGE && band.holds(at.y.index[j]) && at.weight(j, i) != 0)
-            for (int c = 0; c < channels; ++c)
-              *d_image.at(c, at.y.index[j], at.x.index[i]) += at.weight(j, i) * widen(*grad.at(c, y, x));
-    });
-}
+// The warp's gradients on a CPU, for any tensors.
+#include "warp/cpu_backward.h"
 
 KERNEL(const Args* shared, i64 first, i64 last) {
   const Args args = *shared;
-  const i64 height = args.image.h;
-  for (i64 n = first / height; n * height < last; ++n) {
-    const Band band{int(greatest(first - n * height, 0ll)), int(least(last - n * height, height))};
-    for (int y = 0; y < height; ++y)
-      if (band.holds(y) || (NEED_IMAGE && reaches(args, n, y, band))) backward_row(args, n, y, band);
-  }
+  each_row(args, first, last, [&](i64 n, int y, Band band) INLINE_LAMBDA {
+    for (int x = 0; x < args.image.w; ++x) backward_pixel(args, n, y, x, band, NEED_FLOW && band.holds(y));
+  });
 }

@@ -11,18 +11,9 @@ _NARROWEST_SIMD_ROW = 17
 
 def forward(cpu: Cpu, layouts: Sequence[Layout], interpolation: str, border: int) -> Launch:
     image, flow, out = layouts
-    n, _, h, w = image.shape
+    n, _, h, _ = image.shape
     constants = _constants(image, out, interpolation)
-    if (
-        cpu.vectorised
-        and interpolation == "bilinear"
-        and image.dtype != "float64"
-        and image.small
-        and h > 1
-        and w >= _NARROWEST_SIMD_ROW
-        and pixel_step(image, out)
-        and pixel_step(flow)
-    ):
+    if _fits_strips(cpu, image, interpolation) and pixel_step(image, out) and pixel_step(flow):
         kernel = Kernel.of("warp/cpu_simd.cpp", **constants, PAIRED_FLOW=flow.interleaved)
     else:
         kernel = Kernel.of("warp/cpu.cpp", **constants)
@@ -32,9 +23,24 @@ def forward(cpu: Cpu, layouts: Sequence[Layout], interpolation: str, border: int
 def backward(cpu: Cpu, layouts: Sequence[Layout], interpolation: str, border: int) -> Launch:
     image, _, _, d_image, d_flow, _ = layouts
     n, _, h, _ = image.shape
-    needs = {"NEED_IMAGE": d_image is not ABSENT, "NEED_FLOW": d_flow is not ABSENT}
-    kernel = Kernel.of("warp/cpu_backward.cpp", **_constants(image, d_image, interpolation), **needs)
+    constants = _constants(image, d_image, interpolation)
+    constants |= {"NEED_IMAGE": d_image is not ABSENT, "NEED_FLOW": d_flow is not ABSENT}
+    if (
+        _fits_strips(cpu, image, interpolation)
+        and image.dtype == "float32"
+        and all(layout.planar for layout in layouts if layout is not ABSENT)
+        and (d_image is ABSENT or d_image.strides[2] == image.strides[2])
+    ):
+        kernel = Kernel.of("warp/cpu_backward_simd.cpp", **constants, PAIRED_FLOW=False)
+    else:
+        kernel = Kernel.of("warp/cpu_backward.cpp", **constants)
     return cpu.prepare(kernel, layouts, [border], tasks=n * h)
+
+
+def _fits_strips(cpu: Cpu, image: Layout, interpolation: str) -> bool:
+    _, _, h, w = image.shape
+    large_enough = h > 1 and w >= _NARROWEST_SIMD_ROW
+    return cpu.vectorised and interpolation == "bilinear" and image.dtype != "float64" and image.small and large_enough
 
 
 def _constants(image: Layout, result: Layout, interpolation: str) -> dict[str, object]:

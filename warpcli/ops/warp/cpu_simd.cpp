@@ -3,56 +3,13 @@
 // A row is made in strips, in three steps: locate every pixel's taps, blend them as if all lay well
 // inside the image, and redo the few that do not with the general code. The second step has no branch,
 // and its addresses are known long before they are needed.
-//
-// Constants, beside those of the headers:
-//   PAIRED_FLOW  u and v lie side by side, not in two planes
-#include "include/simd.h"
-#include "warp/cpu_common.h"
+#include "warp/cpu_strip.h"
 
 constexpr int PIXEL_BYTES = STEP * sizeof(T);
 // Where both taps of a row fit one 8-byte load, a lane takes a pixel. Otherwise it takes a channel.
 constexpr bool LANE_PER_PIXEL = PIXEL_BYTES <= 4;
 // The pixels to the right of the first tap that a load can touch.
 constexpr int REACH = LANE_PER_PIXEL ? 7 / PIXEL_BYTES : STEP < 4 ? 2 : 1;
-constexpr int STRIP = 256;
-
-struct Strip {
-  alignas(64) int offsets[STRIP];  // of the upper left tap, in bytes
-  alignas(64) float weights[2][2][STRIP];
-  u32 near_border[STRIP / LANES];  // a bit for each pixel
-  bool has_idle_taps;              // some weight is zero, as under a whole-pixel or a purely horizontal flow
-};
-
-INLINE void locate(const ForwardArgs& args, i64 n, int y, int left, int count, Strip& strip) {
-  const float *us = args.flow.at(n, 0, y, left), *vs = args.flow.at(n, 1, y, left);
-  const int columns = args.image.w - REACH, rows = args.image.h - 1, row_bytes = args.image.stride_y * sizeof(T);
-  Floats smallest_weight = splat(1.f);
-  for (int i = 0; i < count; i += LANES) {
-    const auto [u, v] = PAIRED_FLOW ? load_pairs(us + 2 * i) : Pair<Floats>{load<Floats>(us + i), load<Floats>(vs + i)};
-    __builtin_prefetch(us + (PAIRED_FLOW ? 2 : 1) * (i + STRIP));  // for the next strip
-    __builtin_prefetch(PAIRED_FLOW ? us + 2 * (i + STRIP) + LANES : vs + i + STRIP);
-    const Floats whole_u = round_down(u), whole_v = round_down(v);
-    // Unknown flow ends up far outside, like any other that is too long.
-    const Words column = Words(to_ints(whole_u)) + Words(lane_numbers() + (left + i)), row = Words(to_ints(whole_v)) + y;
-    const Ints interior = (column < u32(columns)) & (row < u32(rows));
-    store(strip.offsets + i, Ints(row * row_bytes + column * PIXEL_BYTES) & interior);
-    strip.near_border[i / LANES] = lanes_where(~interior);
-
-    const Floats wx[] = {1 - (u - whole_u), u - whole_u}, wy[] = {1 - (v - whole_v), v - whole_v};
-    UNROLL for (int tap = 0; tap < 4; ++tap) {
-      const Floats weight = wy[tap / 2] * wx[tap % 2];
-      store(strip.weights[tap / 2][tap % 2] + i, weight);
-      smallest_weight = least(weight, smallest_weight);
-    }
-  }
-  strip.has_idle_taps = !is_integer<T> && lanes_where(smallest_weight == 0);
-}
-
-// The next output row will most likely need the image row below these taps. The hardware's own
-// prefetcher loses track each time the flow steps from one row to another.
-INLINE void prefetch_below(const T* image, i64 stride_y, int offset) {
-  __builtin_prefetch(reinterpret_cast<const u8*>(image + 2 * stride_y) + offset, 0, 2);
-}
 
 // `weight(j, i)` and `tap(j, i)` give vectors.
 template <bool IDLE_TAPS, class Weight, class Tap> INLINE auto blend(Weight weight, Tap tap) {
@@ -135,8 +92,7 @@ template <bool IDLE_TAPS> INLINE void blend_strip(const ForwardArgs& args, i64 n
 OUTLINE void any_pixel(const ForwardArgs& args, i64 n, int y, int x) { warp_pixel(args, n, y, x); }
 
 INLINE void warp_strip(const ForwardArgs& args, i64 n, int y, int left, int count) {
-  Strip strip;
-  locate(args, n, y, left, count, strip);
+  const Strip strip(args.flow, n, y, left, count, REACH, PIXEL_BYTES, args.image.stride_y * sizeof(T));
   if (strip.has_idle_taps) blend_strip<true>(args, n, y, left, count, strip);
   else blend_strip<false>(args, n, y, left, count, strip);
   for (int i = 0; i < count; i += LANES)
