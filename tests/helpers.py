@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from warpcli import io
+
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"
 DATA = Path(os.environ.get("WARPCLI_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -115,3 +117,31 @@ def deterministic(enabled=True):
         yield
     finally:
         torch.use_deterministic_algorithms(False)
+
+
+def write_frames(folder, numbers, shape=(6, 8, 3), name="{:04}.png"):
+    """Each frame is filled with ten times its number, so that an output shows which one it was made from."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for number in numbers:
+        io.write_image(Path(folder, name.format(number)), np.full(shape, 10 * number % 256, np.uint8))
+
+
+def write_flows(folder, numbers, size=(6, 8), name="{:04}.flo", u=0):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for number in numbers:
+        io.write_flow(Path(folder, name.format(number)), uniform_flow(*size, u))
+
+
+def contents(folder):
+    """The bytes of every file that is not hidden."""
+    files = (path for path in sorted(Path(folder).rglob("[!.]*")) if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def made_from(folder):
+    """The number of the frame behind each output."""
+    return {name: int(io.read_image(Path(folder, name)).max()) // 10 for name in contents(folder)}
+
+
+def identity_grid(channels=3, size=(8, 4, 5)):
+    return np.eye(channels, channels + 1, dtype=np.float32).reshape(-1, 1, 1, 1) * np.ones(size, np.float32)

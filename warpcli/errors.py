@@ -26,6 +26,10 @@ class BuildError(WarpcliError, RuntimeError):
     """A kernel did not compile. The message ends with the compiler's own."""
 
 
+class ClusterError(WarpcliError, RuntimeError):
+    """A Dask scheduler or its workers cannot do the job."""
+
+
 _WAYS_OUT = {
     errno.ENOENT: "Check the path",
     errno.ENOTDIR: "Part of that path is a file, not a folder",
@@ -34,6 +38,7 @@ _WAYS_OUT = {
     errno.EPERM: "Check its permissions, or choose another place",
     errno.EROFS: "Choose another place",
     errno.ENOSPC: "Free some space, or choose another place",
+    errno.ENAMETOOLONG: "Choose a shorter name",
     errno.EDQUOT: "Free some space, or choose another place",
 }
 

@@ -123,7 +123,7 @@ def test_real_pairs(cli, data, device, first, second, flow, before, after):
         ("frame.png flow.flo -o text.png", "text.png: already exists. Add -y"),
         ("frame.png flow.flo -y -o ./frame.png", "frame.png: is also an input"),
         ("frame.png flow.flo -o a.png --mask a.png", "a.png: "),
-        ("frame.png flow.flo -o a.xyz", "a.xyz: cannot write an image as '.xyz'"),
+        ("frame.png flow.flo -o a.xyz", "a.xyz: cannot be written as '.xyz'"),
         ("frame.png flow.flo -o text.png/a.png", "text.png"),
         ("frame.png flow.flo --target small.png", "small.png: is 3x2, but frame.png is 8x6"),
         ("frame.png flow.flo --device cuda:99", "--device cpu"),

@@ -12,7 +12,7 @@ from warpcli.cli import terminal
 from warpcli.errors import WarpcliError, describe
 
 # Each is a module here whose `command` is a function or a group of them.
-COMMANDS = ("warp", "doctor")
+COMMANDS = ("warp", "slice", "shift", "doctor")
 
 
 def _print_version(asked: bool) -> None:

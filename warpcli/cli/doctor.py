@@ -1,17 +1,16 @@
 """`warpcli doctor`."""
 
 import json
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from warpcli.cli import terminal
+from warpcli.cli.options import AsJson
 from warpcli.ops.diagnosis import diagnose
 
 
-def command(
-    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
-) -> None:
+def command(as_json: AsJson = False) -> None:
     """Show what warpcli finds on this machine, test each backend, and say what is missing.
 
     Example: warpcli doctor --json

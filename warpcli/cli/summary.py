@@ -1,25 +1,59 @@
 """The lines that close a run."""
 
+from collections import Counter
+
 from warpcli.cli import terminal
 from warpcli.pipeline.timings import Report
+
+_MOST_NOTES = 10
 
 
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.{0 if seconds >= 0.01 else 2}f} ms"
 
 
-def show(report: Report, quiet: bool) -> None:
-    (frame,) = report.frames
-    if not quiet:
-        stages = ", ".join(f"{stage} {duration(seconds)}" for stage, seconds in report.stages_s.items() if seconds)
-        rows = {
-            "wrote": frame.output,
-            "device": f"{report.device} ({report.backend})",
-            "time": f"{duration(report.wall_s)}: {stages}",
-        }
-        if report.metrics.get("psnr_after_db") is not None:
-            rows["PSNR"] = "{psnr_before_db:.2f} dB before, {psnr_after_db:.2f} dB after".format_map(report.metrics)
-        for label, text in rows.items():
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def show(report: Report, places: list[str], quiet: bool) -> None:
+    if places and not quiet:
+        for label, text in _rows(report, " and ".join(places)).items():
             terminal.say(f"{label:<7}", text)
-    for note in frame.notes:
-        terminal.warn(note)
+    notes = Counter([*report.notes, *(note for frame in report.frames for note in frame.notes)])
+    for note, count in notes.most_common(_MOST_NOTES):
+        terminal.warn(f"{note} ({count:,} frames)" if count > 1 else note)
+    if len(notes) > _MOST_NOTES:
+        terminal.warn(f"and {len(notes) - _MOST_NOTES:,} more")
+    failures = [frame.error for frame in report.frames if frame.error]
+    for failure in failures:
+        terminal.error(failure)
+    if failures:
+        terminal.error(f"{len(failures):,} of {counted(len(report.frames), 'frame')} failed")
+
+
+def _rows(report: Report, place: str) -> dict[str, str]:
+    done, many = report.done, len(report.frames) + len(report.skipped) != 1
+    rows = {
+        "wrote": f"{counted(len(done), 'frame')} to {place}"
+        if many or not done
+        else " and ".join(done[0].task.outputs.values())
+    }
+    if report.skipped:
+        rows["kept"] = f"{counted(len(report.skipped), 'frame')} that an earlier run finished"
+    if done:
+        stages, first = {stage: seconds for stage, seconds in report.stages_s.items() if seconds}, done[0].task
+        if many:
+            rows["first"] = f"{' + '.join(map(str, first.inputs.values()))} -> {next(iter(first.outputs.values()))}"
+        rows["device"] = f"{report.device} ({report.backend})"
+        each = ", ".join(f"{stage} {duration(seconds / len(report.frames))}" for stage, seconds in stages.items())
+        if many:
+            slowest = max(stages, key=stages.__getitem__)
+            rows["time"] = f"{duration(report.wall_s)}, {report.fps:.1f} frames/s; for each: {each}"
+            rows["pace"] = f"set by {slowest}, with {stages[slowest] / sum(stages.values()):.0%} of the work"
+        else:
+            rows["time"] = f"{duration(report.wall_s)}: {each}"
+    if report.metrics.get("psnr_after_db") is not None:
+        scores = "{psnr_before_db:.2f} dB before, {psnr_after_db:.2f} dB after".format_map(report.metrics)
+        rows["PSNR"] = f"{scores} (the mean over the frames)" if many else scores
+    return rows

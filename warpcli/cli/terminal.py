@@ -1,7 +1,9 @@
 """Messages on stderr. Their text is never read as markup, since it holds names that users chose."""
 
+import contextlib
 import re
 import sys
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -34,3 +36,22 @@ def warn(message: str) -> None:
 
 def error(message: str) -> None:
     say("error:", message, "bold red")
+
+
+@contextlib.contextmanager
+def progress(total: float, unit: str, quiet: bool) -> Iterator[Callable[..., None]]:
+    """Gives `advance(count=1, status="")`. The bar is drawn only on a terminal, and is gone when the work ends."""
+    if quiet or total <= 1 or not sys.stderr.isatty():
+        yield lambda *_, **__: None
+        return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    count = TextColumn(f"{{task.completed:,.0f}}/{total:,.0f} {unit}")
+    columns = (BarColumn(), count, TextColumn("{task.description}", markup=False), TimeRemainingColumn(), "left")
+    with Progress(*columns, console=console(), transient=True, refresh_per_second=4, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=total)
+
+        def advance(count: float = 1, status: str = "") -> None:
+            bar.update(task, advance=count, description=status or f"{bar.tasks[0].speed or 0:.1f} {unit}/s")
+
+        yield advance

@@ -1,34 +1,42 @@
 """`warpcli warp`."""
 
-import math
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from warpcli.cli.job import JobOptions, run_job, with_options
+from warpcli.cli.job import finder, run_job
+from warpcli.cli.options import JobOptions, check_finite, with_options
+from warpcli.io.sequences import FLOWS, FRAMES
 from warpcli.ops.warp import Border, Interpolation
+from warpcli.pipeline.outputs import Output
+from warpcli.pipeline.pairing import Pairing
+from warpcli.pipeline.plan import Plan
 from warpcli.pipeline.steps.warp import WarpStep
 
 
 @with_options
 def command(
-    source: Annotated[Path, typer.Argument(help="The frame to sample: frame B, for a flow from A to B.")],
-    flow: Annotated[Path, typer.Argument(help="The flow, in pixels, u to the right and v down.")],
+    source: Annotated[
+        str, typer.Argument(help="What to sample: a frame, a folder, a quoted glob, a pattern or a video.")
+    ],
+    flow: Annotated[str, typer.Argument(help="The flow or flows, in pixels, u to the right and v down.")],
     *,
     border: Annotated[Border, typer.Option(help="What lies outside the frame.")] = "blank",
     interpolation: Annotated[
         Interpolation | None, typer.Option(help="Bilinear by default, but nearest for a palette's labels.")
     ] = None,
-    scale: Annotated[float, typer.Option(metavar="S", help="Multiply the vectors by this.")] = 1.0,
+    scale: Annotated[
+        float, typer.Option(metavar="S", callback=check_finite, help="Multiply the vectors by this.")
+    ] = 1.0,
     resize_flow: Annotated[
         bool, typer.Option("--resize-flow", help="Resample a flow of another size, and its vectors with it.")
     ] = False,
     mask: Annotated[
-        Path | None, typer.Option(metavar="OUT", help="Also write a mask: 255 where the output is valid.")
+        str | None, typer.Option(metavar="OUT", help="Also write a mask: 255 where the output is valid.")
     ] = None,
-    target: Annotated[
-        Path | None, typer.Option(metavar="FRAME", help="Score the output against this: frame A.")
+    target: Annotated[str | None, typer.Option(metavar="FRAME", help="Score the output against this: frame A.")] = None,
+    pair: Annotated[
+        Pairing | None, typer.Option(help="Which frame a flow samples; by default, the names and counts decide.")
     ] = None,
     job: JobOptions,
 ) -> None:
@@ -36,7 +44,9 @@ def command(
 
     Example: warpcli warp frame11.png flow10.flo --target frame10.png
     """
-    if not math.isfinite(scale):
-        raise typer.BadParameter(f"{scale} is not a finite number", param_hint="--scale")
-    step = WarpStep(border, interpolation, scale, resize_flow)
-    run_job("warp", "warped", step, {"source": source, "flow": flow, "target": target}, {"mask": mask}, job)
+    outputs = {"output": Output(job.output, "warped")} | ({"mask": Output(mask, "mask", ".png")} if mask else {})
+    find = finder(source, outputs, job)
+    plan = Plan.paired(find(source, FRAMES), find(flow, FLOWS), pair)
+    if target:
+        plan.attach("target", find(target, FRAMES))
+    run_job(plan, WarpStep(border, interpolation, scale, resize_flow), outputs, job)

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -52,16 +52,21 @@ def read_file(path: PathLike) -> memoryview:
     return data.data
 
 
-def partial_prefix(path: Path) -> str:
-    """How every unfinished version of `path` is named. A hash, since `path`'s own name may be as long as names go."""
-    return f".warpcli-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}-"
+def partial_prefix(name: str) -> str:
+    """How every unfinished version of a file is named. A hash, since its own name may be as long as names go."""
+    return f".warpcli-{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}-"
+
+
+def partials_among(names: Iterable[str]) -> dict[str, str]:
+    """Each unfinished file's name, and its prefix."""
+    return {name: name.rpartition("-")[0] + "-" for name in names if name.endswith(".partial")}
 
 
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Gives a temporary name to write to, and moves it to `path` only if the block succeeds."""
     path = Path(path)
-    partial = path.with_name(f"{partial_prefix(path)}{os.urandom(4).hex()}.partial")
+    partial = path.with_name(f"{partial_prefix(path.name)}{os.urandom(4).hex()}.partial")
     try:
         yield partial
         partial.replace(path)

@@ -9,6 +9,7 @@ from warpcli.io import flo
 from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file, write_file
 from warpcli.io.images import sniff
 
+SUFFIXES = (".flo",)
 _LARGEST_FLOW = 1e9
 
 

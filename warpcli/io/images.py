@@ -3,7 +3,8 @@
 import importlib
 import re
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Container
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from warpcli.errors import FileError
 from warpcli.io import flo
 from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file, write_file
-from warpcli.io.picture import Picture, quantise, white, with_depth
+from warpcli.io.picture import DTYPES, Picture, over_black, with_depth
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class ImageFormat:
     magic: bytes  # a regular expression
     suffixes: tuple[str, ...]
     dtypes: tuple[str, ...]  # the last one takes whatever the others cannot
-    channels: tuple[int, ...]
+    channels: Container[int]
     palette: bool = False
 
     @property
@@ -32,11 +33,13 @@ class ImageFormat:
 
 
 _INTEGERS = ("uint8", "uint16")
+_ANY_CHANNELS = range(1, 1 << 16)
 FORMATS = (
     ImageFormat("PNG", "png", rb"\x89PNG\r\n\x1a\n", (".png",), _INTEGERS, (1, 2, 3, 4), palette=True),
     ImageFormat("JPEG", "jpeg", rb"\xff\xd8\xff", (".jpg", ".jpeg"), ("uint8",), (1, 3)),
     ImageFormat("PPM", "pnm", rb"P[36]\s", (".ppm", ".pnm"), _INTEGERS, (1, 3)),
     ImageFormat("PGM", "pnm", rb"P[25]\s", (".pgm",), _INTEGERS, (1,)),
+    ImageFormat("NumPy", "npy", rb"\x93NUMPY", (".npy",), DTYPES, _ANY_CHANNELS),
 )
 SUFFIXES = {suffix: image_format for image_format in FORMATS for suffix in image_format.suffixes}
 
@@ -51,7 +54,7 @@ def write_image(path: PathLike, image: ArrayLike) -> None:
     pixels = np.asarray(image)
     if pixels.ndim not in (2, 3) or not pixels.size:
         raise ValueError(f"image has shape {pixels.shape}; expected H,W or H,W,C")
-    if pixels.dtype.name not in (*_INTEGERS, "float16", "float32", "float64"):
+    if pixels.dtype.name not in DTYPES:
         raise TypeError(f"image has dtype {pixels.dtype}; expected uint8, uint16 or a float")
     data, losses = encode_picture(path, Picture.of(pixels.astype(pixels.dtype.name, copy=False)))
     for loss in losses:
@@ -59,7 +62,7 @@ def write_image(path: PathLike, image: ArrayLike) -> None:
     write_file(path, data)
 
 
-def sniff(data: memoryview) -> ImageFormat | None:
+def sniff(data: bytes | memoryview) -> ImageFormat | None:
     return next((found for found in FORMATS if re.match(found.magic, data, re.DOTALL)), None)
 
 
@@ -95,7 +98,7 @@ def _fit(picture: Picture, to: ImageFormat) -> tuple[Picture, list[str]]:
         picture = picture.without_palette()
     if picture.alpha and picture.channels not in to.channels:
         losses.append(f"{to.name} has no alpha, so the picture was laid over black")
-        picture = _over_black(picture)
+        picture = over_black(picture)
     if picture.channels not in to.channels:
         raise FormatError(f"{to.name} cannot hold {picture.channels} channels. Choose another suffix")
     pixels = picture.pixels[..., 0] if picture.pixels.shape[2:] == (1,) else picture.pixels
@@ -103,10 +106,3 @@ def _fit(picture: Picture, to: ImageFormat) -> tuple[Picture, list[str]]:
         losses.append(f"{to.name} cannot hold {pixels.dtype.name}, so the picture was converted to {to.dtypes[-1]}")
         pixels = with_depth(pixels, to.dtypes[-1])
     return picture.with_pixels(pixels), losses
-
-
-def _over_black(picture: Picture) -> Picture:
-    colours, dtype = picture.colours, picture.pixels.dtype
-    if not picture.premultiplied:
-        colours = quantise(colours * (picture.pixels[..., -1:] / np.float32(white(dtype))), dtype)
-    return replace(picture, pixels=colours, alpha=False, premultiplied=False)

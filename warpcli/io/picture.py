@@ -1,9 +1,12 @@
 """An image together with what its file said about it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+DTYPES = ("uint8", "uint16", "float16", "float32", "float64")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,22 @@ class Picture:
 
     def with_pixels(self, pixels: np.ndarray) -> "Picture":
         return replace(self, pixels=pixels)
+
+    def recoloured(self, change: Callable[[np.ndarray], np.ndarray]) -> "Picture":
+        """Puts the H,W,C colours through `change`, and keeps the alpha."""
+        picture = self.without_palette()
+        colours, alpha, dtype = picture.colours, picture.pixels[..., -1:], picture.pixels.dtype
+        if picture.premultiplied:
+            opacity = np.where(alpha > 0, alpha, white(dtype)) / np.float32(white(dtype))
+            changed = quantise(change(quantise(colours / opacity, dtype)) * opacity, dtype)
+            changed = np.where(alpha > 0, changed, colours if changed.shape == colours.shape else 0)
+        else:
+            changed = change(colours)
+        pixels = np.dstack([changed, alpha]) if picture.alpha else changed
+        icc = picture.icc if changed.shape == colours.shape else None  # a profile is for grey or for colour
+        return replace(
+            picture, pixels=pixels if pixels.shape[2] > 1 or self.pixels.ndim > 2 else pixels[..., 0], icc=icc
+        )
 
     def without_palette(self) -> "Picture":
         if self.palette is None:
@@ -63,3 +82,10 @@ def with_depth(pixels: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     values = pixels.astype(np.result_type(pixels.dtype, dtype, np.float32))
     with np.errstate(over="ignore"):
         return quantise(values * white(dtype) / white(pixels.dtype), dtype)
+
+
+def over_black(picture: Picture) -> Picture:
+    colours, dtype = picture.colours, picture.pixels.dtype
+    if not picture.premultiplied:
+        colours = quantise(colours * (picture.pixels[..., -1:] / np.float32(white(dtype))), dtype)
+    return replace(picture, pixels=colours, alpha=False, premultiplied=False)

@@ -59,6 +59,7 @@ class Engine:
 
     def __init__(self) -> None:
         self.stopwatch = Stopwatch()
+        self.moved_bytes = 0  # what a GPU has to copy
 
     def run(self, op: Op, inputs: Sequence[np.ndarray], channels: int | None = None) -> np.ndarray:
         """The inputs have the four axes that the kernel expects, the image first, as 1,C,H,W.
@@ -67,6 +68,7 @@ class Engine:
         """
         _, c, h, w = inputs[0].shape
         out = np.empty((h, w, c if channels is None else channels), inputs[0].dtype)
+        self.moved_bytes += sum(array.nbytes for array in (*inputs, out))
         if out.size:
             self._fill(op, inputs, as_batch(out))
         return out
@@ -93,8 +95,7 @@ class GpuEngine(Engine):
     def __init__(self, gpu: Gpu) -> None:
         super().__init__()
         self.device, self.backend = f"cuda:{gpu.ordinal}", gpu.backend
-        with self.stopwatch.stage("compile"):
-            self._gpu, self._stream = gpu, Stream(gpu.ordinal)
+        self._gpu, self._stream = gpu, Stream(gpu.ordinal)
 
     def _fill(self, op: Op, inputs: Sequence[np.ndarray], out: np.ndarray) -> None:
         with self._stream.round_trip() as trip:

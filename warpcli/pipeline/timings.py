@@ -8,36 +8,54 @@ from pathlib import Path
 from typing import Any
 
 from warpcli.io.files import write_file
+from warpcli.pipeline.frame import Task
 from warpcli.stopwatch import STAGES
 
 VERSION = 1
 SUFFIXES = (".json", ".csv")
 
 
-@dataclass(frozen=True)
+@dataclass
 class FrameRecord:
-    source: str
-    output: str
+    task: Task
     seconds: dict[str, float]
-    metrics: dict[str, float | None]
-    notes: list[str]
+    device: str = ""
+    backend: str = ""
+    moved_bytes: int = 0
+    metrics: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    error: str | None = None
+    video_frames: dict[str, Any] = field(default_factory=dict)  # by role, until they are encoded
 
     def as_row(self) -> dict[str, Any]:
-        stages = {f"{stage}_s": round(self.seconds[stage], 6) for stage in STAGES}
-        return {"source": self.source, "output": self.output, **stages, **self.metrics}
+        names = {"source": self.task.inputs["source"].path, "output": self.task.outputs.get("output")}
+        return {**names, **{f"{stage}_s": round(self.seconds[stage], 6) for stage in STAGES}, **self.metrics}
 
 
 @dataclass
 class Report:
     command: str
-    device: str
-    backend: str
     wall_s: float = 0.0
     frames: list[FrameRecord] = field(default_factory=list)
+    skipped: list[dict[str, Any]] = field(default_factory=list)  # the metrics of those that an earlier run finished
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def done(self) -> list[FrameRecord]:
+        return [frame for frame in self.frames if not frame.error]
+
+    @property
+    def device(self) -> str:
+        return ",".join(sorted({frame.device for frame in self.frames})) or "none"
+
+    @property
+    def backend(self) -> str:
+        """A cluster's machines may have several."""
+        return ",".join(sorted({frame.backend for frame in self.frames})) or "none"
 
     @property
     def fps(self) -> float:
-        return len(self.frames) / self.wall_s
+        return len(self.done) / self.wall_s
 
     @property
     def stages_s(self) -> dict[str, float]:
@@ -47,9 +65,9 @@ class Report:
     @property
     def metrics(self) -> dict[str, float | None]:
         """The mean of each over the frames that have it."""
-        means = {}
-        for name in dict.fromkeys(name for frame in self.frames for name in frame.metrics):
-            values = [value for frame in self.frames if (value := frame.metrics.get(name)) is not None]
+        rows, means = [*self.skipped, *(frame.metrics for frame in self.done)], {}
+        for name in dict.fromkeys(name for row in rows for name in row):
+            values = [value for row in rows if isinstance(value := row.get(name), int | float)]
             means[name] = sum(values) / len(values) if values else None
         return means
 
@@ -59,12 +77,12 @@ class Report:
             "command": self.command,
             "device": self.device,
             "backend": self.backend,
-            "frames": len(self.frames),
+            "frames": len(self.done),
             "wall_s": round(self.wall_s, 6),
             "fps": round(self.fps, 3),
             "stages_s": {stage: round(seconds, 6) for stage, seconds in self.stages_s.items()},
             **self.metrics,
-            "per_frame": [frame.as_row() for frame in self.frames],
+            "per_frame": [frame.as_row() for frame in self.done],
         }
         return json.dumps(document, indent=2) + "\n"
 
@@ -72,7 +90,7 @@ class Report:
         text = io.StringIO()
         writer = csv.DictWriter(text, ["source", "output", *(f"{stage}_s" for stage in STAGES), *self.metrics])
         writer.writeheader()
-        writer.writerows({name: _inert(cell) for name, cell in frame.as_row().items()} for frame in self.frames)
+        writer.writerows({name: _inert(cell) for name, cell in frame.as_row().items()} for frame in self.done)
         return text.getvalue()
 
     def save(self, path: Path) -> None:

@@ -18,6 +18,7 @@ from warpcli.ops.jit.kernel import Launch, Layout
 if TYPE_CHECKING:
     from torch import Tensor
 
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _NO_GUIDE = np.zeros((1, 1, 1, 1), np.float32)
 
 

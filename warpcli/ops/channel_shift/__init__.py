@@ -54,6 +54,7 @@ class Shift:
             WORDS=words,
             GROUP=group,
             INTERLEAVED=interleaved,
+            PLANAR=image.planar and out.planar,
             INDEX="int" if image.small and out.small else "i64",
         )
         grid = (ceil_div(c * h * w // group, threads * words), 1, n)

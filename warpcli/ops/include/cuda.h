@@ -2,7 +2,11 @@
 #pragma once
 #include "include/tensor.h"
 
+#ifdef MIN_BLOCKS
+#define KERNEL(THREADS) extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS) ENTRY
+#else
 #define KERNEL(THREADS) extern "C" __global__ void __launch_bounds__(THREADS) ENTRY
+#endif
 
 constexpr int WARP = 32;
 constexpr u32 WHOLE_WARP = 0xffffffff;
@@ -33,6 +37,11 @@ template <class V> INLINE V load_once(const void* address) {
   return bit_cast<V>(__ldcs(static_cast<const Word<sizeof(V)>*>(address)));
 }
 
+INLINE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 template <class V> INLINE void store(void* address, V value) {
+#ifdef X_STCS
+  return __stcs(static_cast<Word<sizeof(V)>*>(address), bit_cast<Word<sizeof(V)>>(value));
+#endif
   *static_cast<Word<sizeof(V)>*>(address) = bit_cast<Word<sizeof(V)>>(value);
 }

@@ -15,9 +15,9 @@ from functools import cache
 from pathlib import Path
 
 from warpcli.errors import BuildError, DeviceError
+from warpcli.once import once
 from warpcli.ops.jit import cache as disk
 from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Launch, Layout
-from warpcli.ops.jit.once import once
 
 # backend: the instructions that it needs, by NumPy's names; the fastest comes first
 _FEATURES = {

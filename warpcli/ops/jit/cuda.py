@@ -7,9 +7,9 @@ from functools import cache
 from typing import Any, ClassVar
 
 from warpcli.errors import DeviceError
+from warpcli.once import once
 from warpcli.ops.jit import driver, nvrtc
 from warpcli.ops.jit.kernel import Arguments, Kernel, Launch, Layout
-from warpcli.ops.jit.once import once
 
 _MAX_GRID_YZ = 65535
 MAX_SHARED_BYTES = 64 << 10  # what sm_75 offers a block

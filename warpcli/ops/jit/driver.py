@@ -1,6 +1,7 @@
 """The CUDA driver, through cuda-bindings: errors become exceptions, and nothing is imported until needed."""
 
 import contextlib
+import ctypes
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -8,6 +9,15 @@ from typing import Any
 from warpcli.errors import DeviceError
 
 INSTALL_CUDA = "install the cuda extra (pip install '.[cuda]' in warpcli's folder)"
+
+
+def is_installed() -> bool:
+    """Takes a few milliseconds, where starting the driver takes hundreds."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 @cache

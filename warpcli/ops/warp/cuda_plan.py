@@ -40,7 +40,7 @@ def forward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: str
     step = pixel_step(image, out)
     constants = _constants(layouts, [flow], step, interpolation, border)
     source, bicubic = "warp/cuda.cu", interpolation == "bicubic"
-    if (image.dtype, step, interpolation) == ("uint8", 3, "bilinear") and w > 3 and max(h, w) < 2**21:
+    if (image.dtype, step, interpolation) == ("uint8", 3, "bilinear") and w > 4 and max(h, w) < 2**21:
         source, schedule = "warp/cuda_rgb8.cu", _Schedule((32, 4), rows=4, group=3)
     elif step <= 1:
         # Measured: a thread does best with about 64 loads in flight.
@@ -69,8 +69,8 @@ def backward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: st
     }
     source = "warp/cuda_backward.cu"
     if d_image is not ABSENT and interpolation != "nearest" and 1 <= step <= 3 and TUNE.get("tile", True):
-        source, schedule = "warp/cuda_backward_tile.cu", _Schedule((32, 4), rows=2, group=min(c, 4))
-        constants |= {"MARGIN": TUNE.get("margin", 4), "RUN": 4 if w % 4 == 0 and d_image.rows_aligned(16) else 1}
+        source, schedule = TUNE.get("source", "warp/cuda_backward_tile.cu"), _Schedule((32, 4), rows=2, group=min(c, 4))
+        constants |= {"MARGIN": TUNE.get("margin", 2), "RUN": 4 if w % 4 == 0 and d_image.rows_aligned(16) else 1}
     elif step <= 1 or c == 3:
         schedule = _Schedule((64, 4), rows=1, group=min(c, 4))
     else:

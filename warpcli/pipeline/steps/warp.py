@@ -12,7 +12,7 @@ from warpcli.flow.metrics import psnr
 from warpcli.io.flows import read_flow
 from warpcli.io.picture import Picture, quantise, white
 from warpcli.ops.warp import Warp
-from warpcli.pipeline.frame import Frame, Result
+from warpcli.pipeline.frame import Frame, Result, Step
 
 # The frames are tried the other way round when the warp gains less than this, and blamed if that gains more.
 _CLEAR_GAIN_DB = 2.0
@@ -21,21 +21,23 @@ Resampler = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
-class WarpStep:
-    border: str
-    interpolation: str | None  # None: nearest for a palette, whose indices may be labels, and otherwise bilinear
-    scale: float
-    resize_flow: bool
+class WarpStep(Step):
+    command = "warp"
+    border: str = "blank"
+    interpolation: str | None = None  # nearest for a palette, whose indices may be labels, and otherwise bilinear
+    scale: float = 1.0
+    resize_flow: bool = False
 
     def __call__(self, frame: Frame) -> Result:
         source = frame.picture("source")
         flow = self._flow(frame, source.pixels)
-        result = Result({"output": self._warp(frame, source, flow)})
+        warped = self._warp(frame, source, flow)
+        result = Result({"output": warped})
         if frame.has("mask"):
             valid = geometry.lands_inside(flow, overhang=self.border == "blank")
             result.outputs["mask"] = Picture(valid.astype(np.uint8) * 255)
         if frame.has("target"):
-            self._score(frame, source, flow, result)
+            self._score(frame, source, warped, flow, result)
         return result
 
     def _flow(self, frame: Frame, pixels: np.ndarray) -> np.ndarray:
@@ -56,7 +58,7 @@ class WarpStep:
             return picture.with_pixels(_weighted_by_alpha(resample, picture.pixels))
         return picture.with_pixels(resample(picture.pixels))
 
-    def _score(self, frame: Frame, source: Picture, flow: np.ndarray, result: Result) -> None:
+    def _score(self, frame: Frame, source: Picture, warped: Picture, flow: np.ndarray, result: Result) -> None:
         target, valid = frame.picture("target"), geometry.lands_inside(flow)
         frame.check_size("target", target.pixels, source.pixels)
 
@@ -67,7 +69,7 @@ class WarpStep:
                 raise FileError(frame.name("target"), f"{problem}. They must match")
             return psnr(a, b, valid)
 
-        before, after = score(source, target), score(result.outputs["output"], target)
+        before, after = score(source, target), score(warped, target)
         result.metrics |= {"psnr_before_db": before, "psnr_after_db": after}
         if before is None or after is None:
             result.notes.append("no known vector lands inside the frame, so there is nothing to score")

@@ -1,4 +1,4 @@
-"""Builds each kernel once in a process, however many threads ask for it at the same moment."""
+"""Does a costly thing once, however many threads ask for it at the same moment."""
 
 import os
 import threading

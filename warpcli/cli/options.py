@@ -1,0 +1,179 @@
+"""The options that commands share."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from warpcli.io.files import MAX_PIXELS
+from warpcli.io.video import Encoding
+from warpcli.ops.engine import gpu_ordinal
+from warpcli.pipeline import timings
+from warpcli.pipeline.run import Settings
+
+_MANY, _VIDEO = "Many frames", "Video output"
+
+
+def _check_device(device: str) -> str:
+    try:
+        if device != "auto":
+            gpu_ordinal(device)
+    except ValueError:
+        raise typer.BadParameter(f"{device!r} is not one of auto, cpu, cuda or cuda:N") from None
+    return device
+
+
+def _check_timings(name: str | None) -> str | None:
+    if name not in (None, "-") and Path(str(name)).suffix.lower() not in timings.SUFFIXES:
+        raise typer.BadParameter(f"{name!r} must end in .json or .csv, or be - to print the JSON")
+    return name
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not found or int(found[1]) >= int(found[2]):
+        raise typer.BadParameter(f"{text!r} is not I/N with I from 0 to N-1, as in 0/4", param_hint="--shard")
+    return int(found[1]), int(found[2])
+
+
+def _parse_rate(text: str) -> Fraction:
+    try:
+        rate = Fraction(text) if re.fullmatch(r"[0-9./]{1,20}", text) else Fraction(0)
+    except (ValueError, ZeroDivisionError):
+        rate = Fraction(0)
+    if not 0.001 <= rate <= 100_000:
+        raise typer.BadParameter(f"{text!r} is not a frame rate, such as 25, 29.97 or 30000/1001", param_hint="--fps")
+    broadcast = Fraction(1000 * round(rate), 1001)  # 29.97 is short for 30000/1001
+    return broadcast if rate > 20 and abs(rate - broadcast) < 0.005 else rate.limit_denominator(1001)
+
+
+def check_finite(value: float | None) -> float | None:
+    if value is not None and not abs(value) < float("inf"):
+        raise typer.BadParameter(f"{value} is not a finite number")
+    return value
+
+
+Source = Annotated[str, typer.Argument(help="A picture, a folder, a quoted glob, a %04d pattern or a video.")]
+Overwrite = Annotated[bool, typer.Option("-y", "--overwrite", help="Replace outputs that exist.")]
+Quiet = Annotated[bool, typer.Option("-q", "--quiet", help="Print only warnings and errors.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Device = Annotated[str, typer.Option(callback=_check_device, metavar="D", help="auto, cpu, cuda or cuda:N.")]
+MaxPixels = Annotated[int, typer.Option(min=1, metavar="N", help="Refuse a file with more pixels than this.")]
+Recursive = Annotated[
+    bool, typer.Option("-r", "--recursive", help="Take a whole tree, each folder a sequence.", rich_help_panel=_MANY)
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadOptions:
+    """For every command that runs through the pipeline."""
+
+    quiet: Quiet = False
+    max_pixels: MaxPixels = MAX_PIXELS
+    timings: Annotated[
+        str | None,
+        typer.Option(
+            callback=_check_timings, metavar="FILE", help="Write the timings to a .json or .csv; - prints them."
+        ),
+    ] = None
+    overwrite: Overwrite = False
+    recursive: Recursive = False
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "-j",
+            "--jobs",
+            min=1,
+            metavar="N",
+            help="Frames at a time; by default, one for each core.",
+            rich_help_panel=_MANY,
+        ),
+    ] = None
+    keep_going: Annotated[
+        bool, typer.Option("--keep-going", help="Carry on past a bad frame, and list it.", rich_help_panel=_MANY)
+    ] = False
+
+    def settings(self) -> Settings:
+        files = (self.timings,) if self.timings and self.timings != "-" else ()
+        return Settings("cpu", self.jobs, self.overwrite, False, self.keep_going, self.max_pixels, report_files=files)
+
+
+@dataclasses.dataclass(frozen=True)
+class FileOptions(ReadOptions):
+    """For those that write a file for each frame."""
+
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="OUT", help="A file, a folder, a %04d pattern or a video.")
+    ] = None
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Skip the outputs that are complete.", rich_help_panel=_MANY)
+    ] = False
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="Do only every Nth frame, starting at I (from 0).", rich_help_panel=_MANY)
+    ] = "0/1"
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.", rich_help_panel=_MANY)
+    ] = None
+
+    def settings(self) -> Settings:
+        shard = _parse_shard(self.shard)
+        return dataclasses.replace(super().settings(), resume=self.resume, shard=shard, scheduler=self.scheduler)
+
+
+@dataclasses.dataclass(frozen=True)
+class VideoOptions(FileOptions):
+    """For those whose frames are pictures."""
+
+    fps: Annotated[
+        str | None,
+        typer.Option(metavar="RATE", help="By default a video's own timestamps, or 25.", rich_help_panel=_VIDEO),
+    ] = None
+    codec: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="h264 (the default), hevc, vp9, av1, ffv1 and others.", rich_help_panel=_VIDEO
+        ),
+    ] = None
+    crf: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=63, metavar="N", help="Lower is better and larger; 18 by default.", rich_help_panel=_VIDEO
+        ),
+    ] = None
+
+    def settings(self) -> Settings:
+        encoding = Encoding(_parse_rate(self.fps) if self.fps else None, self.codec, self.crf)
+        return dataclasses.replace(super().settings(), encoding=encoding)
+
+
+@dataclasses.dataclass(frozen=True)
+class JobOptions(VideoOptions):
+    """For those that run a kernel."""
+
+    device: Device = "auto"
+
+    def settings(self) -> Settings:
+        return dataclasses.replace(super().settings(), device=self.device)
+
+
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer each dataclass parameter of `command` as its fields, so that commands can share options."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {p.name: p.annotation for p in parameters if dataclasses.is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def wrapper(**values: Any) -> None:
+        gathered = {name: group(**{key: values.pop(key) for key in fields[name]}) for name, group in groups.items()}
+        command(**values, **gathered)
+
+    flat = [inner for p in parameters for inner in (fields[p.name].values() if p.name in groups else [p])]
+    wrapper.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {p.name: p.annotation for p in flat}
+    return wrapper

@@ -1,0 +1,80 @@
+"""NumPy's .npy, as an array and as an image. The header is held against the file before any array is made."""
+
+import io
+import math
+import warnings
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from warpcli.io.files import FormatError, check_length, check_size
+from warpcli.io.libraries import damaged, decoding
+from warpcli.io.picture import DTYPES, Picture
+
+MAGIC = b"\x93NUMPY"
+_LONGEST_HEADER = 10000  # NumPy's own limit
+
+
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype
+
+    @classmethod
+    def read(cls, file: IO[bytes]) -> "Header":
+        with decoding(".npy"), warnings.catch_warnings(action="ignore"):
+            old = np.lib.format.read_magic(file) == (1, 0)
+            length = file.read(2 if old else 4)
+            text = io.BytesIO(length + file.read(min(int.from_bytes(length, "little"), _LONGEST_HEADER)))
+            header = cls(*(np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(text))
+        if not all(type(size) is int and 0 <= size < 2**40 for size in header.shape) or len(header.shape) > 8:
+            raise damaged(".npy", f"its header gives a shape of {header.shape}")
+        return header
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def array(self, body: bytes | bytearray | memoryview) -> np.ndarray:
+        if self.dtype.kind not in "biuf":
+            held = "pickled objects, which are never loaded" if self.dtype.hasobject else str(self.dtype)
+            raise FormatError(f"holds {held}. Save a plain array of numbers")
+        check_length(len(body), self.nbytes, f"the data of a {self.dtype} array of shape {self.shape}")
+        if not self.nbytes:
+            raise FormatError(f"holds an empty array, of shape {self.shape}")
+        values = np.frombuffer(body, self.dtype).reshape(self.shape, order="F" if self.fortran_order else "C")
+        return np.require(values, self.dtype.newbyteorder("="), ("A", "W"))
+
+
+def load(data: memoryview) -> np.ndarray:
+    if data[: len(MAGIC)] != MAGIC:
+        raise FormatError(f"is not a .npy file (it starts with {bytes(data[:8])!r}). Save it with numpy.save")
+    start = io.BytesIO(data[: 2 * _LONGEST_HEADER])
+    return Header.read(start).array(data[start.tell() :])
+
+
+def dump(array: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, np.ascontiguousarray(array), allow_pickle=False)
+    return file.getvalue()
+
+
+def decode(data: memoryview, max_pixels: int) -> Picture:
+    """No channel is taken for alpha: four channels may as well be a feature map."""
+    pixels = load(data)
+    if pixels.ndim not in (2, 3):
+        raise FormatError(f"has shape {pixels.shape}; an image in a .npy is H,W or H,W,C")
+    check_size(pixels.shape[1], pixels.shape[0], max_pixels)
+    return Picture(as_pixels(pixels))
+
+
+def as_pixels(values: np.ndarray) -> np.ndarray:
+    if values.dtype == bool:
+        return values.astype(np.uint8) * np.uint8(255)
+    if values.dtype.name not in DTYPES:
+        raise FormatError(f"holds {values.dtype} values. Save them as one of {', '.join(DTYPES)}")
+    return values
+
+
+def encode(picture: Picture) -> bytes:
+    return dump(picture.pixels)

@@ -1,0 +1,52 @@
+"""Carries a clip's sound over to the video that is made from it."""
+
+from fractions import Fraction
+from typing import Any
+
+import av
+
+
+class Sound:
+    """Copies a clip's audio streams packet by packet, or encodes them anew where the container cannot hold them."""
+
+    def __init__(self, source: Any, container: Any, notes: list[str]) -> None:
+        self._container, self._copied, self._encoded = container, {}, {}
+        for stream in source.streams.audio:
+            if stream.codec_context is None:
+                notes.append("a sound track in an unknown format was left out")
+            elif _holds(container, stream.codec_context.codec):
+                self._copied[stream.index] = container.add_stream_from_template(stream)
+                self._copied[stream.index].metadata.update(stream.metadata)
+            else:
+                codec, rate = (
+                    ("libopus", 48000) if container.format.name == "webm" else ("aac", min(stream.rate, 96000))
+                )
+                layout = av.AudioLayout(f"{stream.layout.nb_channels}c")
+                self._encoded[stream.index] = container.add_stream(codec, rate, layout=layout)
+                notes.append(f"the container cannot hold {stream.codec_context.name}, so the sound became {codec}")
+        if source.streams.subtitles:
+            notes.append("the subtitles were left out")
+        kept = [source.streams[index] for index in (*self._copied, *self._encoded)]
+        self._packets = source.demux(*kept) if kept else iter(())
+
+    def copy_until(self, time: Fraction | None) -> None:
+        for packet in self._packets:
+            index, reached = packet.stream.index, packet.pts is not None and time is not None and _start(packet) > time
+            if stream := self._encoded.get(index):
+                for frame in [*packet.decode(), *([] if packet.size else [None])]:
+                    self._container.mux(stream.encode(frame))
+            elif packet.size:
+                packet.stream = self._copied[index]
+                self._container.mux(packet)
+            if reached:
+                return
+
+
+def _start(packet: Any) -> Fraction:
+    return Fraction(packet.pts * packet.time_base.numerator, packet.time_base.denominator)
+
+
+def _holds(container: Any, codec: av.Codec) -> bool:
+    """MP4 can hold PCM too, but no browser plays it."""
+    browser_refuses = container.format.name == "mp4" and codec.name.startswith("pcm")
+    return codec.name in container.supported_codecs and not browser_refuses

@@ -1,0 +1,125 @@
+// The warp's gradients on a GPU, for planes or a few interleaved channels, where an atomic for each tap
+// would be the whole cost.
+//
+// Flow is mostly smooth, so a tile of pixels scatters into a window not much larger than itself. The
+// block sums that window in shared memory and then adds it to the gradient in wide, coalesced atomics.
+// The window follows the flow at the tile's centre; a tap that misses it goes straight to global memory.
+//
+// Constants, beside those of the headers:
+//   BLOCK_X, BLOCK_Y, ROWS  as in cuda.cu
+//   MARGIN                  pixels of the window on each side of the tile, even
+//   RUN                     neighbouring sums that are added together: 4 where the rows are aligned, else 1
+#include "warp/cuda_backward.h"
+
+constexpr int THREADS = BLOCK_X * BLOCK_Y, TILE_HEIGHT = BLOCK_Y * ROWS;
+constexpr int WINDOW_WIDTH = BLOCK_X + 2 * MARGIN + 4, WINDOW_HEIGHT = TILE_HEIGHT + 2 * MARGIN;
+constexpr int WINDOW_PIXELS = WINDOW_HEIGHT * WINDOW_WIDTH, SLOTS = GROUP == 3 ? 4 : GROUP;
+
+// One pixel of the window.
+struct alignas(SLOTS * sizeof(Sum) < 16 ? SLOTS * sizeof(Sum) : 16) Cell : Pack<Sum, SLOTS> {};
+
+// Shared memory has no atomic addition of floats: each is a loop around a compare-and-swap. So all of a
+// pixel's channels share one loop, where the card can swap that many bytes.
+INLINE void add_to_cell(Cell* cell, const Cell& terms) {
+#if __CUDA_ARCH__ >= 900
+  constexpr int WIDEST_SWAP = 16;
+#else
+  constexpr int WIDEST_SWAP = 8;
+#endif
+  if constexpr (!FIXED_POINT && GROUP > 1 && sizeof(Cell) <= WIDEST_SWAP) {
+    using Bits = Either<sizeof(Cell) == 8, u64, Either<sizeof(Cell) == 16, ulonglong2, Cell>>;
+    const auto swap = [](auto* address, auto terms) {
+      auto seen = *address;
+      for (;;) {
+        Cell sums = bit_cast<Cell>(seen);
+        UNROLL for (int c = 0; c < GROUP; ++c) sums[c] += terms[c];
+        const auto expected = seen;
+        seen = atomicCAS(address, expected, bit_cast<decltype(seen)>(sums));
+        if constexpr (sizeof(seen) == 8) { if (seen == expected) return; }
+        else if (seen.x == expected.x && seen.y == expected.y) return;
+      }
+    };
+    swap(reinterpret_cast<Bits*>(cell), terms);
+  } else {
+    UNROLL for (int c = 0; c < GROUP; ++c) atomicAdd(&(*cell)[c], terms[c]);
+  }
+}
+
+KERNEL(THREADS)(const Args args, const Origin origin) {
+  __shared__ Cell window[WINDOW_PIXELS];
+
+  const int width = args.image.w, height = args.image.h, n = origin.block_z();
+  const int thread = threadIdx.y * BLOCK_X + threadIdx.x;
+  const int tile_x = blockIdx.x * BLOCK_X, tile_y = origin.block_y() * TILE_HEIGHT;
+  const int x = tile_x + threadIdx.x, top = tile_y + threadIdx.y * ROWS;
+  const auto inside = [&](int r) { return x < width && top + r < height; };
+  const ImageFrame<const T> image(args.image, n);
+  const ImageFrame<Sum> d_image(args.d_image, n);
+  const FlowFrame<const Real> flow(args.flow, n);
+  const Adder<Real> adder(args.scale, n);
+
+  const Vector centre = load_flow(flow, least(tile_y + TILE_HEIGHT / 2, height - 1), least(tile_x + BLOCK_X / 2, width - 1));
+  const int window_x = (tile_x - MARGIN + (is_known(centre.u) ? floor_to_int(centre.u) : 0)) & ~3;
+  const int window_y = tile_y - MARGIN + (is_known(centre.v) ? floor_to_int(centre.v) : 0);
+
+  Vector vectors[ROWS], d_flow[ROWS] = {};
+  UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow(flow, least(top + r, height - 1), least(x, width - 1));
+
+  for (int first = 0; first < (STEP > 1 ? GROUP : args.image.c); first += GROUP) {
+    const int channels = RAGGED ? least(int(args.image.c) - first, GROUP) : GROUP;
+    Gradients gradients[ROWS];
+    UNROLL for (int r = 0; r < ROWS; ++r)
+      gradients[r] = load_gradients<false>(args, n, first, channels, least(top + r, height - 1), least(x, width - 1));
+    if (first) __syncthreads();
+    for (int i = thread; i < WINDOW_PIXELS; i += THREADS) window[i] = {};
+
+    const auto footprint = [&](int r) { return Footprint::of(x, top + r, vectors[r], width, height, Border::BORDER); };
+    if (NEED_FLOW)
+      UNROLL for (int r = 0; r < ROWS; ++r) add_flow_gradient<false>(d_flow[r], image, first, channels, footprint(r), gradients[r]);
+    __syncthreads();
+
+    UNROLL for (int r = 0; r < ROWS; ++r) {
+      const Footprint at = footprint(r);
+      UNROLL for (int j = 0; j < TAPS; ++j)
+        UNROLL for (int i = 0; i < TAPS; ++i) {
+          const Real weight = at.weight(j, i);
+          if (!inside(r) || weight == 0) continue;
+          const int column = at.x.index[i] - window_x, row = at.y.index[j] - window_y;
+          if (within(column, WINDOW_WIDTH) && within(row, WINDOW_HEIGHT)) {
+            Cell terms{};
+            UNROLL for (int c = 0; c < GROUP; ++c) terms[c] = adder.term(weight * gradients[r][c]);
+            add_to_cell(window + row * WINDOW_WIDTH + column, terms);
+          } else {
+            UNROLL for (int c = 0; c < GROUP; ++c)
+              if (c < channels) adder.add(d_image.at(first + c, at.y.index[j], at.x.index[i]), weight * gradients[r][c]);
+          }
+        }
+    }
+    __syncthreads();
+
+    // No tap lies outside the image, so a run that is not all zero lies inside it.
+    const auto flush = [&](Sum* address, const Pack<Sum, RUN>& run) {
+      bool touched = false;
+      UNROLL for (int k = 0; k < RUN; ++k) touched |= run[k] != 0;
+      if (touched) add_together(address, run);
+    };
+    constexpr int ROW_RUNS = WINDOW_WIDTH * STEP / RUN;
+    for (u32 i = thread; i < WINDOW_HEIGHT * ROW_RUNS; i += THREADS) {
+      const u32 row = i / ROW_RUNS, start = i % ROW_RUNS * RUN;
+      Pack<Sum, RUN> runs[STEP > 1 ? 1 : GROUP];
+      UNROLL for (u32 k = 0; k < RUN; ++k) {
+        if constexpr (STEP > 1) {
+          runs[0][k] = window[(i * RUN + k) / STEP][(i * RUN + k) % STEP];
+        } else {
+          const Cell cell = window[i * RUN + k];
+          UNROLL for (int c = 0; c < GROUP; ++c) runs[c][k] = cell[c];
+        }
+      }
+      UNROLL for (int c = 0; c < (STEP > 1 ? 1 : GROUP); ++c)
+        if (c < channels) flush(d_image.at(first + c, window_y + int(row), window_x) + start, runs[c]);
+    }
+  }
+
+  UNROLL for (int r = 0; r < ROWS; ++r)
+    if (NEED_FLOW && inside(r)) store_flow_gradient(args, n, top + r, x, d_flow[r]);
+}
