@@ -29,6 +29,8 @@ setup: .venv/.ready
 		> "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/lent_torch.pth"
 	$(BIN)/python -c 'import torch' 2>/dev/null || $(BIN)/python -m pip install -q '$(TORCH)'
 	$(BIN)/python -m pip install -q -e '.[test]'
+	@# An editable install has no bytecode, and without it every start takes a third longer.
+	$(BIN)/python -m compileall -q warpcli
 	@touch $@
 
 # The kernels' tests under AddressSanitizer and, where there is a GPU, compute-sanitizer.

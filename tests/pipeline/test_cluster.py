@@ -68,7 +68,7 @@ def test_no_workers_and_a_worker_that_cannot_see_the_files(cli, dask, monkeypatc
     monkeypatch.setattr(cluster, "_CONNECT_S", 2)
     assert "has no workers" in cli(*WARP, "--scheduler", address, status=1).err
     Path("blind.py").write_text(
-        "import os\naccess = os.access\nos.access = lambda p, *a, **k: 'frames' not in str(p) and access(p, *a, **k)"
+        "import os\nos.access = lambda p, *a, access=os.access, **k: 'frames' not in str(p) and access(p, *a, **k)"
     )
     add_workers(1, "--preload", "blind.py")
     error = cli(*WARP, "--scheduler", address, status=1).err

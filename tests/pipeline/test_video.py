@@ -4,13 +4,14 @@ import time
 from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
 from tests.helpers import contents, start_python, write_flows, write_frames
 from warpcli import io
+from warpcli.io.video.pyav import ACCURATE
 
-av = pytest.importorskip("av")
 
 STILL = ("--by", "0,0")
 PATCHES = np.uint8([[[220, 30, 30], [30, 200, 40]], [[20, 40, 210], [128, 128, 128]]]).repeat(24, 0).repeat(32, 1)
@@ -46,7 +47,7 @@ def frames_of(name):
 
 
 def colours_of(frame):
-    return frame.reformat(format="rgb48le").to_ndarray()[CENTRES] / 257
+    return frame.to_ndarray(format="rgb24", interpolation=ACCURATE)[CENTRES].astype(int)
 
 
 def sound_of(name):

@@ -1,6 +1,8 @@
 """The command line: the only code that prints or exits."""
 
+import gc
 import importlib
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -13,6 +15,7 @@ from warpcli.errors import WarpcliError, describe
 
 # Each is a module here whose `command` is a function or a group of them.
 COMMANDS = ("warp", "slice", "shift", "doctor")
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 def _print_version(asked: bool) -> None:
@@ -52,6 +55,10 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Frames are the parallelism, and NumPy starts sooner without a pool of its own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and plans make up to millions of objects that are no garbage. Collecting as often as is usual doubles their time.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     # Setting up only the command that was named keeps the start quick.
     names = tuple(name for name in COMMANDS if arguments[:1] == [name]) or COMMANDS
     try:

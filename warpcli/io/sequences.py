@@ -89,9 +89,11 @@ def title(name: str) -> str:
     return Path(os.path.abspath(_fixed_part(name))).name or "frames"  # noqa: PTH100 (resolve would follow links)
 
 
-def natural(name: str) -> tuple[list[str | int], str]:
-    """A sort key by which 2 comes before 10."""
-    return [int(part) if i % 2 else part for i, part in enumerate(_DIGITS.split(name.casefold()))], name
+def _natural(name: str) -> str:
+    """A sort key by which 2 comes before 10. It is one string, since those compare fastest."""
+    parts = _DIGITS.split(name.casefold())
+    parts[1::2] = [digits.zfill(40) for digits in parts[1::2]]
+    return "\0".join([*parts, name])
 
 
 def _is_video(path: Path) -> bool:
@@ -151,10 +153,10 @@ def _listing(
     for item in found:
         candidates.setdefault(item.folder, []).append(item)
     folders = {}
-    for folder in sorted(candidates, key=natural):
+    for folder in sorted(candidates, key=_natural):
         for tier in kind.tiers:
             if items := [item for item in candidates[folder] if item.suffix.lower() in tier]:
-                folders[folder] = sorted(items, key=lambda item: (natural(item.stem), item.suffix))
+                folders[folder] = sorted(items, key=lambda item: _natural(item.stem) + item.suffix)
                 break
     if folders:
         return Listing(name, kind, form, folders)

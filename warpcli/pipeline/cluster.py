@@ -95,6 +95,14 @@ async def _greet(address: str) -> None:
 
 def _check_workers(client: Any, address: str, tasks: Sequence[Task]) -> int:
     """Returns how many threads they have."""
+
+    def inspect(paths: list[str]) -> tuple[str, list[str]]:  # nested, so that it is sent whole and not by name
+        try:
+            from warpcli import __version__ as version
+        except ImportError as error:
+            version = str(error)
+        return version, [path for path in paths if not os.access(path, os.R_OK)]
+
     try:
         client.wait_for_workers(1, timeout=_CONNECT_S)
     except TimeoutError:
@@ -106,21 +114,17 @@ def _check_workers(client: Any, address: str, tasks: Sequence[Task]) -> int:
             paths.append(str(token := folder / f".warpcli-{os.urandom(8).hex()}.token"))
             write_file(token, b"")
             stack.callback(token.unlink)
-        answers = client.run(_inspect, paths, on_error="return")
-    for name, answer in answers.items():
-        if isinstance(answer, BaseException):
-            raise ClusterError(f"worker {name} cannot run warpcli ({answer}). Install it there")
-        version, unseen = answer
+        try:
+            answers = client.run(inspect, paths)
+        except Exception as error:
+            raise ClusterError(f"{address}: a worker cannot run warpcli ({error!r}). Install it on each") from None
+    for name, (version, unseen) in answers.items():
         if version != __version__:
-            raise ClusterError(f"worker {name} has warpcli {version}, not {__version__}. Install the same on all")
+            raise ClusterError(f"worker {name} lacks warpcli {__version__} (found: {version}). Install it on each")
         if unseen:
             path = Path(unseen[0]).parent if unseen[0].endswith(".token") else unseen[0]
             raise ClusterError(f"{path}: worker {name} cannot see this. All must share the files, under one path")
     return sum(client.nthreads().values()) or 1
-
-
-def _inspect(paths: list[str]) -> tuple[str, list[str]]:
-    return __version__, [path for path in paths if not os.access(path, os.R_OK)]
 
 
 def _result(client: Any, address: str, future: Any) -> Any:

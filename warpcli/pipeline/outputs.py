@@ -107,7 +107,7 @@ class Disk:
         self._folders: dict[str, tuple[str, set[str]]] = {}
 
     def _locate(self, path: str) -> tuple[str, set[str], str]:
-        folder, name = os.path.split(path)
+        folder, name = _split(path)
         if folder not in self._folders:
             try:
                 names = set(os.listdir(folder or "."))  # noqa: PTH208
@@ -148,19 +148,24 @@ class Disk:
                 raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
             if not replaceable(path):
                 raise FileError(path, "already exists. Add -y to overwrite it")
-        for folder, path in {os.path.split(path)[0]: path for path in paths}.items():
+        for folder, path in {_split(path)[0]: path for path in paths}.items():
             Path(folder).mkdir(parents=True, exist_ok=True)
             if not os.access(folder or ".", os.W_OK | os.X_OK):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
     def clear_partials(self, paths: Collection[str]) -> None:
         """Removes what a killed run left of these outputs. Other outputs' may be another shard's work in hand."""
-        places = [self._locate(path) for path in paths]
-        for real, names in self._folders.values():
+        for real, names, _ in map(self._locate, {_split(path)[0] for path in paths}):
             if partials := partials_among(names):
-                ours = {partial_prefix(name) for folder, _, name in places if folder == real}
+                ours = {partial_prefix(name) for folder, _, name in map(self._locate, paths) if folder == real}
                 for name in (name for name, prefix in partials.items() if prefix in ours):
                     Path(real, name).unlink(missing_ok=True)
+
+
+def _split(path: str) -> tuple[str, str]:
+    """`os.path.split` would take a quarter of the time that a large job needs to start."""
+    folder, slash, name = path.rpartition(os.sep)
+    return folder + slash, name
 
 
 def _identity(path: str) -> tuple[int, int] | None:
