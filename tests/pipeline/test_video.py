@@ -12,7 +12,6 @@ from tests.helpers import contents, start_python, write_flows, write_frames
 from warpcli import io
 from warpcli.io.video.pyav import ACCURATE
 
-
 STILL = ("--by", "0,0")
 PATCHES = np.uint8([[[220, 30, 30], [30, 200, 40]], [[20, 40, 210], [128, 128, 128]]]).repeat(24, 0).repeat(32, 1)
 CENTRES = np.s_[12::24, 16::32]

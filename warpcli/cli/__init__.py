@@ -14,7 +14,7 @@ from warpcli.cli import terminal
 from warpcli.errors import WarpcliError, describe
 
 # Each is a module here whose `command` is a function or a group of them.
-COMMANDS = ("warp", "slice", "shift", "doctor")
+COMMANDS = ("warp", "slice", "shift", "enhance", "fit", "train", "doctor")
 _OBJECTS_PER_COLLECTION = 50_000
 
 
@@ -57,7 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Frames are the parallelism, and NumPy starts sooner without a pool of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and plans make up to millions of objects that are no garbage. Collecting as often as is usual doubles their time.
+    # A large plan is millions of objects, none of them garbage. The usual collections would double its time.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     # Setting up only the command that was named keeps the start quick.
     names = tuple(name for name in COMMANDS if arguments[:1] == [name]) or COMMANDS

@@ -7,15 +7,19 @@ import re
 from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from warpcli.errors import DeviceError
 from warpcli.io.files import MAX_PIXELS
 from warpcli.io.video import Encoding
 from warpcli.ops.engine import gpu_ordinal
 from warpcli.pipeline import timings
 from warpcli.pipeline.run import Settings
+
+if TYPE_CHECKING:
+    import torch
 
 _MANY, _VIDEO = "Many frames", "Video output"
 
@@ -27,6 +31,18 @@ def _check_device(device: str) -> str:
     except ValueError:
         raise typer.BadParameter(f"{device!r} is not one of auto, cpu, cuda or cuda:N") from None
     return device
+
+
+def torch_device(device: str) -> "torch.device":
+    """For the commands that run on torch."""
+    import torch
+
+    ordinal = (0 if torch.cuda.is_available() else None) if device == "auto" else gpu_ordinal(device)
+    if ordinal is not None and ordinal >= (count := torch.cuda.device_count()):
+        raise DeviceError(
+            f"--device {device}: torch {torch.__version__} sees {count} GPUs. Use --device cpu, or a CUDA torch"
+        )
+    return torch.device("cpu") if ordinal is None else torch.device("cuda", ordinal)
 
 
 def _check_timings(name: str | None) -> str | None:

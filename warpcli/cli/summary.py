@@ -26,7 +26,7 @@ def show(report: Report, places: list[str], quiet: bool) -> None:
     if len(notes) > _MOST_NOTES:
         terminal.warn(f"and {len(notes) - _MOST_NOTES:,} more")
     failures = [frame.error for frame in report.frames if frame.error]
-    for failure in failures:
+    for failure in dict.fromkeys(failures):
         terminal.error(failure)
     if failures:
         terminal.error(f"{len(failures):,} of {counted(len(report.frames), 'frame')} failed")

@@ -37,7 +37,9 @@ def message(data: memoryview) -> dict[int, list[Any]]:
         number, kind = divmod(cursor.varint(), 8)
         if kind not in (_VARINT, _BYTES, *_FIXED_SIZES):
             raise ValueError("it is not protobuf")
-        fields[number].append(cursor.varint() if kind == _VARINT else cursor.take(_FIXED_SIZES.get(kind) or cursor.varint()))
+        fields[number].append(
+            cursor.varint() if kind == _VARINT else cursor.take(_FIXED_SIZES.get(kind) or cursor.varint())
+        )
     return fields
 
 

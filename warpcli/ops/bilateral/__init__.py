@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from warpcli.ops.arrays import as_array, as_image, as_real
 from warpcli.ops.bilateral import plan
+from warpcli.ops.bilateral.guides import KINDS, LearntGuide
 from warpcli.ops.checks import FLOATS, PIXELS, check_shape
 from warpcli.ops.engine import Engine, as_batch
 from warpcli.ops.jit.cpu import Cpu
@@ -44,30 +45,38 @@ class Slice:
     """Tensors: image, guide (N,1,H,W), grid (N*K,D,Gh,Gw and dense), out."""
 
     has_offset: bool = True
-    guide_kind: str = "given"  # see slicing.h
+    guide_kind: str = "given"  # see guides.h
 
     @staticmethod
-    def run(engine: Engine, image: ArrayLike, guide: ArrayLike | None, grid: ArrayLike, has_offset: bool) -> np.ndarray:
+    def run(
+        engine: Engine, image: ArrayLike, guide: ArrayLike | LearntGuide | None, grid: ArrayLike, has_offset: bool
+    ) -> np.ndarray:
         image, grid = as_image(image), as_array("grid", grid, FLOATS)
         check_shape("grid", grid.shape, "K,D,Gh,Gw", None, None, None, None)
         outputs = output_channels(grid.shape, as_batch(image).shape[1], has_offset)
-        if guide is not None:
+        if guide is None:
+            kind, values = "luma", _NO_GUIDE
+        elif isinstance(guide, LearntGuide):
+            check_shape("image", image.shape, "H,W,3", None, None, 3)
+            kind, values = guide.kind, guide.weights[None, None, None]
+        else:
             guide = as_array("guide", guide, PIXELS)
             check_shape("guide", guide.shape, "H,W", *image.shape[:2])
-            guide = as_batch(as_real(guide, image) if guide.dtype == np.float64 else guide)
-        op = Slice(bool(has_offset), "luma" if guide is None else "given")
-        inputs = [as_batch(image), _NO_GUIDE if guide is None else guide, np.ascontiguousarray(as_real(grid, image))]
-        out = engine.run(op, inputs, outputs)
+            kind, values = "given", as_batch(as_real(guide, image) if guide.dtype == np.float64 else guide)
+        inputs = [as_batch(image), values, np.ascontiguousarray(as_real(grid, image))]
+        out = engine.run(Slice(bool(has_offset), kind), inputs, outputs)
         return out[..., 0] if image.ndim == 2 and outputs == 1 else out
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
         return plan.forward(device, layouts, self.has_offset, self.guide_kind)
 
     def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
-        from warpcli.ops.bilateral.reference import bilateral_slice
+        from warpcli.ops.bilateral.reference import bilateral_slice, learnt_guide
 
         image, guide, grid = inputs
-        return bilateral_slice(image, guide[:, 0] if self.guide_kind == "given" else None, grid[None], self.has_offset)
+        if self.guide_kind in KINDS:
+            guide = learnt_guide(self.guide_kind, guide.flatten(), image)[:, None]
+        return bilateral_slice(image, None if self.guide_kind == "luma" else guide[:, 0], grid[None], self.has_offset)
 
 
 @dataclass(frozen=True)

@@ -46,11 +46,21 @@ INLINE void write_strip(const Frame<T, OUT_STEP>& out, int y, int start, int cou
   else EACH(o, OUTPUTS) for (i64 x = 0; x < count; ++x) row[x * out.stride_x + o * out.stride_c] = from_unit<T>(strip.out[o][x]);
 }
 
+// A pass of its own: beside the slice, a learnt guide's long chain of sums would leave the ports idle.
+INLINE void guide_strip(const void* weights, int count, Strip& strip) {
+  constexpr int VECTORS = 4;
+  for (int x = 0; x < count; x += VECTORS * LANES) {
+    Floats in[VECTORS][INPUTS], guides[VECTORS];
+    UNROLL for (int v = 0; v < VECTORS; ++v) EACH(i, INPUTS) in[v][i] = load<Floats>(strip.in[i] + x + v * LANES);
+    own_guides<float>(weights, in, guides);
+    UNROLL for (int v = 0; v < VECTORS; ++v) store(strip.guide + x + v * LANES, guides[v]);
+  }
+}
+
 INLINE void slice_vector(Strip& strip, int x, Floats tx, const float* left, const float* right) {
   Floats in[INPUTS], out[OUTPUTS];
   EACH(i, INPUTS) in[i] = load<Floats>(strip.in[i] + x);
-  const Floats guide = GUIDE_IS_GIVEN ? load<Floats>(strip.guide + x) : own_guide(in);
-  const Floats depth = clamp(depth_of(guide, BINS), Floats{}, splat(BINS - 1.f));
+  const Floats depth = clamp(depth_of(load<Floats>(strip.guide + x), BINS), Floats{}, splat(BINS - 1.f));
   // In the last bin, the neighbour may be past the table's end; the permute wraps, and its weight is 0.
   const Ints lower = __builtin_convertvector(depth, Ints), even = (lower + 1) >> 1 & (HALF - 1), odd = lower >> 1;
   const Floats t = depth - to_floats(lower), odd_weight = (lower & 1) != 0 ? 1 - t : t, even_weight = 1 - odd_weight;
@@ -85,6 +95,8 @@ KERNEL(const ForwardArgs* shared, i64 first, i64 last) {
       if (GUIDE_IS_GIVEN) {
         const G* guide = args.guide.at(n, 0, y, start);
         for (int x = 0; x < count; ++x) strip.guide[x] = to_unit(guide[x]);
+      } else {
+        guide_strip(args.guide.data, count, strip);
       }
       // A vector that overshoots its cell is overwritten by the next cell's.
       for (int x = 0; x < count;) {

@@ -68,12 +68,18 @@ KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
   }
   __syncthreads();
 
+  float in[PIXELS][INPUTS], guides[PIXELS];
+  UNROLL for (int p = 0; p < PIXELS; ++p) {
+    EACH(i, INPUTS) in[p][i] = to_unit(image.at(p, i));
+    guides[p] = to_unit(guide.at(p, 0));
+  }
+  if (!GUIDE_IS_GIVEN) own_guides<float>(args.guide.data, in, guides);
+
   Pixels<T, OUTPUTS, OUT_STEP> out;
   UNROLL for (int p = 0; p < PIXELS; ++p) {
-    float in[INPUTS], coefficients[PADDED] = {}, result[OUTPUTS];
-    EACH(i, INPUTS) in[i] = to_unit(image.at(p, i));
+    float coefficients[PADDED] = {}, result[OUTPUTS];
     const Cell x = cell_of(column_of(start, p));
-    const Cell z = Cell::at(depth_of(GUIDE_IS_GIVEN ? to_unit(guide.at(p, 0)) : own_guide(in), BINS), BINS);
+    const Cell z = Cell::at(depth_of(guides[p], BINS), BINS);
     UNROLL for (int corner = 0; corner < 4; ++corner) {
       const float weight = (corner / 2 ? x.t : 1 - x.t) * (corner % 2 ? z.t : 1 - z.t);
       const Quad* node = table + ((corner / 2 ? x.upper : x.lower) - first_node) * NODE_WORDS + (corner % 2 ? z.upper : z.lower) * WORDS;
@@ -82,7 +88,7 @@ KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
         UNROLL for (int j = 0; j < 4; ++j) coefficients[4 * word + j] += weight * quad[j];
       }
     }
-    apply([&](int k) { return coefficients[k]; }, in, result);
+    apply([&](int k) { return coefficients[k]; }, in[p], result);
     EACH(o, OUTPUTS) out.at(p, o) = from_unit<T>(result[o]);
   }
   out.each(args.out, n, y, start, [](void* address, auto value) { store(address, value); });

@@ -37,6 +37,6 @@ struct BackwardPixel : Pixel {
     // Past the last bin the two are the same, so only the first needs a test.
     const Real d_guide = depth_of(guide, args.grid.c) >= 0 ? d_depth * Real(args.grid.c) : 0;
     if (NEED_GUIDE) *args.d_guide.at(n, 0, y, x) = narrow<G>(d_guide);
-    if (NEED_IMAGE) EACH(i, INPUTS) *args.d_image.at(n, i, y, x) = narrow<T>(GUIDE_IS_GIVEN ? d_in[i] : d_in[i] + luma_weight(i) * d_guide);
+    if (NEED_IMAGE) EACH(i, INPUTS) *args.d_image.at(n, i, y, x) = narrow<T>(GUIDE_IS_GIVEN ? d_in[i] : d_in[i] + Real(luma_weight(i)) * d_guide);
   }
 };

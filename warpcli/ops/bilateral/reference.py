@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from warpcli.ops.bilateral.guides import FEATURES
 from warpcli.ops.precision import narrow, to_unit, white
 
 
@@ -37,6 +38,18 @@ def bilateral_slice(
 def luma(pixels: Tensor) -> Tensor:
     """Rec. 601; an image with fewer than three channels is its own guide."""
     return pixels[:, 0] if pixels.shape[1] < 3 else 0.299 * pixels[:, 0] + 0.587 * pixels[:, 1] + 0.114 * pixels[:, 2]
+
+
+def learnt_guide(kind: str, weights: Tensor, image: Tensor) -> Tensor:
+    """From the weights as guides.py packs them."""
+    pixels = to_unit(image).movedim(1, -1)
+    weights, rows = weights.to(pixels.dtype), 3 if kind == "curves" else FEATURES
+    affine, rest = weights[: 4 * rows].view(rows, 4), weights[4 * rows :]
+    values = pixels @ affine[:, :3].T + affine[:, 3]
+    if kind == "pointwise":
+        return (values.relu() @ rest[:FEATURES] + rest[FEATURES]).sigmoid()
+    shifts, slopes = rest[: 6 * FEATURES].view(2, 3, FEATURES)
+    return sum((values.maximum(shifts[:, k]) @ slopes[:, k] for k in range(FEATURES)), rest[6 * FEATURES])
 
 
 def _neighbours(position: Tensor, size: int) -> list[tuple[Tensor, Tensor]]:

@@ -1,19 +1,15 @@
 // The mathematics of the bilateral slice, once for every kernel: where a pixel lies in the grid, and
 // what the affine map found there does to it.
 //
-// Constants:
+// Constants, beside those of the header:
 //   PIXEL, GUIDE_PIXEL           the element types of the image and of the guide
 //   INPUTS, OUTPUTS, HAS_OFFSET  the shape of the affine maps
-//   GUIDE                        where the guide comes from
 #pragma once
-#include "include/tensor.h"
+#include "bilateral/guides.h"
 
 using T = PIXEL;
 using G = GUIDE_PIXEL;
 using Real = RealOf<T>;
-
-enum class Guide { given, luma };
-constexpr bool GUIDE_IS_GIVEN = Guide::GUIDE == Guide::given;
 
 constexpr int COLUMNS = INPUTS + HAS_OFFSET, COEFFICIENTS = OUTPUTS * COLUMNS;
 constexpr int PADDED = (COEFFICIENTS + 3) / 4 * 4;  // whole 16-byte words
@@ -30,15 +26,6 @@ template <class E> INLINE Real to_unit(E value) { return widen(value) * (Real(1)
 template <class E> INLINE E from_unit(Real value) { return narrow<E>(value * WHITE<E>); }
 
 template <class V> INLINE V lerp(V a, V b, V t) { return a + t * (b - a); }
-
-// Rec. 601; an image with fewer than three channels is its own guide.
-INLINE constexpr Real luma_weight(int c) { return INPUTS < 3 ? c == 0 : c == 0 ? 0.299 : c == 1 ? 0.587 : c == 2 ? 0.114 : 0; }
-
-// The guide, where none is given. V is Real or a SIMD vector.
-template <class V> INLINE V own_guide(const V (&in)[INPUTS]) {
-  if constexpr (INPUTS < 3) return in[0];
-  else return luma_weight(0) * in[0] + luma_weight(1) * in[1] + luma_weight(2) * in[2];
-}
 
 // The two nodes on either side of a position, and how far it is from the first to the second.
 struct Cell {
@@ -101,7 +88,7 @@ struct Pixel {
   template <class Args> static INLINE Pixel read(const Args& args, i64 n, int y, int x) {
     Pixel pixel;
     EACH(i, INPUTS) pixel.in[i] = to_unit(*args.image.at(n, i, y, x));
-    pixel.guide = GUIDE_IS_GIVEN ? to_unit(*args.guide.at(n, 0, y, x)) : own_guide(pixel.in);
+    pixel.guide = GUIDE_IS_GIVEN ? to_unit(*args.guide.at(n, 0, y, x)) : own_guide<Real>(args.guide.data, pixel.in);
     return pixel;
   }
 };

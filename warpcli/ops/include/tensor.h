@@ -74,6 +74,11 @@ template <class T, int KNOWN_STEP, class Index = i64> struct Frame {
 // These also serve SIMD vectors. A NaN in the first argument gives the second, so clamp() turns NaN into `low`.
 template <class V> INLINE V least(V a, V b) { return a < b ? a : b; }
 template <class V> INLINE V greatest(V a, V b) { return a > b ? a : b; }
+#ifdef __CUDACC__
+// One instruction each, where `?:` is two.
+INLINE float least(float a, float b) { return fminf(a, b); }
+INLINE float greatest(float a, float b) { return fmaxf(a, b); }
+#endif
 template <class V> INLINE V clamp(V value, V low, V high) { return least(greatest(value, low), high); }
 
 INLINE bool within(int index, int size) { return u32(index) < u32(size); }

@@ -1,0 +1,81 @@
+"""Trains a bundled model (see docs/models.md).
+
+python -m recipes.make_model auto|detail PHOTOS OUT.safetensors [--steps N]
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recipes import edits
+from recipes.local_laplacian import local_laplacian
+from warpcli.enhance import model_files, pairs, training
+from warpcli.enhance.network import Config
+from warpcli.io.files import MAX_PIXELS
+from warpcli.io.sequences import FRAMES, find
+
+HELD_OUT = slice(2, None, 6)
+_BATCH = {"cpu": 16, "cuda": 64}
+_FILTERED_PAIRS = {"cpu": 512, "cuda": 8192}
+
+Lessons = tuple[Callable[[], pairs.Batch], Tensor]
+
+
+def _as_pairs(inputs: Tensor, targets: Tensor) -> Tensor:
+    return torch.cat([inputs, targets], 1).permute(0, 2, 3, 1).half()
+
+
+def auto(photos: Tensor, count: int) -> Lessons:
+    def draw() -> pairs.Batch:
+        crops = pairs.random_crops(photos, count, photos.device, smallest=0.6)
+        views, targets = map(edits.another_photo(crops[0]), crops)
+        degrade = edits.degradation(views)
+        return pairs.Batch(degrade(views), degrade(targets), targets)
+
+    batches = [draw() for _ in range(2)]
+    return draw, torch.cat([_as_pairs(batch.inputs, batch.targets) for batch in batches])
+
+
+def detail(photos: Tensor, count: int) -> Lessons:
+    def filtered() -> Tensor:
+        (crops,) = pairs.random_crops(photos, count, photos.device, smallest=0.3, sides=[512])
+        crops = edits.another_photo(crops)(crops)
+        return _as_pairs(crops, local_laplacian(crops))
+
+    squares = torch.cat([filtered() for _ in range(_FILTERED_PAIRS[photos.device.type] // count)])
+    return partial(pairs.random_batch, squares[16:], count, photos.device, smallest=0.85), squares[:16]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=["auto", "detail"])
+    parser.add_argument("photos")
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--steps", type=int, default=15000)
+    parser.add_argument("--seconds", type=float, default=float("inf"))
+    options = parser.parse_args()
+
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    files = find(options.photos, FRAMES, recursive=False, max_pixels=MAX_PIXELS).items
+    del files[HELD_OUT]  # not even the choice of the best step sees them
+    photos = pairs.load([(file, file) for file in files], MAX_PIXELS)[..., :3].to(device)
+    trainer = training.Trainer(options.out, Config(), device, seed=0, recipe=options.name)
+    draw, scored = {"auto": auto, "detail": detail}[options.name](photos, _BATCH[device.type])
+    for _ in trainer.run(draw, scored, training.Budget(options.steps, options.seconds)):
+        pass
+    print(trainer.progress)
+
+    # Half floats halve the file. The guide's few numbers stay whole, since their errors are multiplied.
+    state = model_files.read_model(options.out).state
+    small = {name: value if name.startswith("guide.") else value.astype(np.float16) for name, value in state.items()}
+    model_files.write(options.out, model_files.MODEL, Config(), small)
+    training.checkpoint_path(options.out).unlink()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""Scores a model at full size on the photos that `make_model` held out.
+
+python -m recipes.score auto|detail PHOTOS [MODEL]
+"""
+
+import sys
+
+import numpy as np
+import torch
+
+from recipes import edits
+from recipes.local_laplacian import local_laplacian
+from recipes.make_model import HELD_OUT
+from warpcli import io
+from warpcli.enhance import model_files
+from warpcli.flow.metrics import psnr
+from warpcli.io.files import MAX_PIXELS
+from warpcli.io.picture import with_depth
+from warpcli.io.sequences import FRAMES, find
+from warpcli.ops.bilateral import Slice
+from warpcli.ops.engine import open_engine
+
+
+def _edited(photo: np.ndarray, edit: edits.Edit) -> np.ndarray:
+    result = edit(torch.from_numpy(with_depth(photo, np.float32)).permute(2, 0, 1)[None])
+    return with_depth(result[0].permute(1, 2, 0).contiguous().numpy(), np.uint8)
+
+
+def score(name: str, photos: str, model: str | None = None) -> dict[str, np.ndarray]:
+    """For each case, a row for each photo: its PSNR before and after."""
+    network, engine = model_files.read_model(model_files.locate(model or name)), open_engine("cpu", 2)
+    rows: dict[str, list[list[float | None]]] = {}
+    for file in find(photos, FRAMES, recursive=False, max_pixels=MAX_PIXELS).items[HELD_OUT]:
+        photo = io.read_image(file.path)
+        if name == "auto":
+            darker = _edited(photo, lambda image: edits.to_srgb(edits.to_linear(image) / 4))
+            cases = {"two stops darker": (darker, photo), "as they are": (photo, photo)}
+        else:
+            cases = {"against the filter": (photo, _edited(photo, local_laplacian))}
+        for case, (given, wanted) in cases.items():
+            enhanced = Slice.run(engine, given, network.guide, network.grid(network.view(given)), True)
+            rows.setdefault(case, []).append([psnr(given, wanted), psnr(enhanced, wanted)])
+    return {case: np.array(values, float) for case, values in rows.items()}
+
+
+if __name__ == "__main__":
+    for title, scores in score(*sys.argv[1:]).items():
+        print(
+            f"{title}: {scores[:, 0].mean():.1f} dB before, {scores[:, 1].mean():.1f} dB after; each:",
+            *scores[:, 1].round(1),
+        )

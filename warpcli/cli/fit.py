@@ -1,0 +1,50 @@
+"""`warpcli fit`."""
+
+import re
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from warpcli.cli.job import finder, run_job
+from warpcli.cli.options import FileOptions, with_options
+from warpcli.io.sequences import FRAMES
+from warpcli.pipeline.outputs import Output
+from warpcli.pipeline.plan import Plan
+from warpcli.pipeline.steps.enhance import FitStep
+
+if TYPE_CHECKING:
+    from warpcli.enhance.fitting import GridSize
+
+
+@with_options
+def command(
+    before: Annotated[str, typer.Argument(help="The picture as it was, or many.")],
+    after: Annotated[str, typer.Argument(help="The same picture after an edit. It may be a smaller copy.")],
+    *,
+    size: Annotated[
+        str | None, typer.Option(metavar="WxHxD", help="The grid's cells and bins; by default 16 pixels a cell, and 8.")
+    ] = None,
+    job: FileOptions,
+) -> None:
+    """Fit a bilateral grid to an edit, for `warpcli slice` to apply at any size.
+
+    Example: warpcli fit small.png small_edited.png -o grid.npy
+    """
+    step = FitStep(_parse_size(size) if size else None)
+    outputs = {"output": Output(job.output, "grid", ".npy", (".npy",), may_be_video=False)}
+    find = finder(before, outputs, job)
+    run_job(Plan.each(find(before, FRAMES)).attach("edited", find(after, FRAMES)), step, outputs, job)
+
+
+def _parse_size(text: str) -> "GridSize":
+    from warpcli.enhance.fitting import LARGEST_BAND_BYTES, GridSize
+
+    found = re.fullmatch("x".join(["([1-9][0-9]{0,3})"] * 3), text.lower())
+    if not found:
+        raise typer.BadParameter(f"{text!r} is not three counts, as in 16x16x8", param_hint="--size")
+    size = GridSize(*map(int, found.groups()))
+    if size.band_bytes > LARGEST_BAND_BYTES:
+        raise typer.BadParameter(
+            f"{text} would take {size.band_bytes >> 30} GB to fit. Use fewer cells", param_hint="--size"
+        )
+    return size
