@@ -1,4 +1,4 @@
-"""Random edits of a batch. Each draws its numbers once and returns a function, to edit two samplings of a crop alike."""
+"""Random edits of a batch. Each draws its numbers once, so that two samplings of a crop can be edited alike."""
 
 from collections.abc import Callable
 

@@ -5,6 +5,7 @@ python -m recipes.local_laplacian PHOTOS OUT writes each photo's filtered copy, 
 
 import math
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -15,7 +16,7 @@ from warpcli import io
 from warpcli.ops.bilateral.reference import luma
 from warpcli.ops.precision import narrow, to_unit
 
-_GAIN = 1.0  # what is added to the smallest differences
+_GAIN = 1.25  # what is added to the smallest differences
 _EDGE = 0.2  # differences well above this are edges, and are left alone, so there are no halos
 _INTENSITIES = 11
 _COARSEST_SIDE = 16  # broader changes of light are not detail
@@ -31,7 +32,7 @@ def local_laplacian(image: Tensor) -> Tensor:
         levels.append(_resize(levels[-1], [(side + 1) // 2 for side in levels[-1].shape[2:]]))
 
     added = torch.zeros_like(levels[-1][:, :1])
-    for fine, coarse in reversed(list(zip(levels, levels[1:], strict=False))):
+    for fine, coarse in reversed(list(pairwise(levels))):
         size = list(fine.shape[2:])
         nearness = (1 - (fine[:, :1] - intensities).abs() * (_INTENSITIES - 1)).clamp(min=0)
         added = _resize(added, size) + (nearness * (fine - _resize(coarse, size))[:, 1:]).sum(1, keepdim=True)

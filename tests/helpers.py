@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from warpcli import io
+from warpcli import io, nn
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"
@@ -145,3 +145,13 @@ def made_from(folder):
 
 def identity_grid(channels=3, size=(8, 4, 5)):
     return np.eye(channels, channels + 1, dtype=np.float32).reshape(-1, 1, 1, 1) * np.ones(size, np.float32)
+
+
+def random_hdrnet(config):
+    """Far from the identity, with a guide that uses all of its weights."""
+    torch.manual_seed(0)
+    model = nn.HDRNet(config.guide, config.channel_multiplier, config.luma_bins).eval()
+    for name, value in model.state_dict().items():
+        if value.is_floating_point():
+            value += torch.randn_like(value) * (0.05 if name.startswith("guide.") or name.endswith("bias") else 0.02)
+    return model

@@ -14,7 +14,7 @@ from warpcli.cli import terminal
 from warpcli.errors import WarpcliError, describe
 
 # Each is a module here whose `command` is a function or a group of them.
-COMMANDS = ("warp", "slice", "shift", "enhance", "fit", "train", "doctor")
+COMMANDS = ("warp", "slice", "shift", "enhance", "fit", "train", "flow", "bench", "doctor")
 _OBJECTS_PER_COLLECTION = 50_000
 
 

@@ -1,10 +1,12 @@
 """The way from a command's arguments to its summary."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -29,6 +31,19 @@ def finder(source: str, outputs: dict[str, Output], options: ReadOptions) -> Cal
     return partial(sequences.find, recursive=options.recursive, max_pixels=options.max_pixels, skip=skip)
 
 
+def survey(plan: Plan, step: Step, options: ReadOptions) -> list[dict[str, Any]]:
+    """Each frame's metrics, from a pass that writes nothing. It covers every shard, so that all find the same."""
+    run = Run(plan, step, {}, dataclasses.replace(options.settings(), shard=(0, 1), report_files=()))
+    _watch(run, options.quiet)
+    return [frame.metrics for frame in run.report.done]
+
+
+def _watch(run: Run, quiet: bool) -> None:
+    with terminal.progress(len(run.tasks), "frames", quiet) as advance, contextlib.closing(run.records()) as records:
+        for _ in records:
+            advance()
+
+
 def run_job(
     plan: Plan,
     step: Step,
@@ -43,12 +58,7 @@ def run_job(
     for note in plan.notes:
         terminal.warn(note)
     try:
-        with (
-            terminal.progress(len(run.tasks), "frames", options.quiet) as advance,
-            contextlib.closing(run.records()) as records,
-        ):
-            for _ in records:
-                advance()
+        _watch(run, options.quiet)
     except DeviceError as error:
         if run.job.device.startswith("cuda"):
             raise DeviceError(f"--device {run.job.device}: {error}, or use --device cpu") from None

@@ -13,15 +13,17 @@ import typer
 
 from warpcli.errors import DeviceError
 from warpcli.io.files import MAX_PIXELS
+from warpcli.io.flows import FlowFormat, FlowOptions
 from warpcli.io.video import Encoding
 from warpcli.ops.engine import gpu_ordinal
 from warpcli.pipeline import timings
 from warpcli.pipeline.run import Settings
+from warpcli.pipeline.steps.flow import Fitting
 
 if TYPE_CHECKING:
     import torch
 
-_MANY, _VIDEO = "Many frames", "Video output"
+_FLOW, _MANY, _VIDEO = "Flow files", "Many frames", "Video output"
 
 
 def _check_device(device: str) -> str:
@@ -84,6 +86,44 @@ MaxPixels = Annotated[int, typer.Option(min=1, metavar="N", help="Refuse a file 
 Recursive = Annotated[
     bool, typer.Option("-r", "--recursive", help="Take a whole tree, each folder a sequence.", rich_help_panel=_MANY)
 ]
+
+
+Flows = Annotated[str, typer.Argument(help="A flow, a folder, a quoted glob or a %04d pattern.")]
+FlowFormatOption = Annotated[
+    FlowFormat | None,
+    typer.Option(
+        help="How a 16-bit PNG is scaled (kitti by default), or the axes of a 2,N,2 array.", rich_help_panel=_FLOW
+    ),
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class FlowReading:
+    flow_format: FlowFormatOption = None
+    flow_key: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KEY", help="The array in an .npz or .flo5, or the channels in an .exr.", rich_help_panel=_FLOW
+        ),
+    ] = None
+
+    @property
+    def options(self) -> FlowOptions:
+        return FlowOptions(self.flow_format, self.flow_key)
+
+
+@dataclasses.dataclass(frozen=True)
+class FlowFitting:
+    scale: Annotated[float, typer.Option(metavar="S", callback=check_finite, help="Multiply the vectors by this.")] = (
+        1.0
+    )
+    resize_flow: Annotated[
+        bool, typer.Option("--resize-flow", help="Resample a flow of another size, and its vectors with it.")
+    ] = False
+
+    @property
+    def options(self) -> Fitting:
+        return Fitting(self.scale, self.resize_flow)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -55,3 +55,21 @@ def progress(total: float, unit: str, quiet: bool) -> Iterator[Callable[..., Non
             bar.update(task, advance=count, description=status or f"{bar.tasks[0].speed or 0:.1f} {unit}/s")
 
         yield advance
+
+
+def table(rows: list[dict[str, str]]) -> None:
+    """On stdout, under the rows' keys. In a pipe, no line is folded."""
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    titles = list(rows[0]) if rows else []
+    headed = any(title.strip() for title in titles)
+    columns = [
+        Column(title, overflow="fold", justify="right" if i and headed else "left") for i, title in enumerate(titles)
+    ]
+    shown, out = Table(*columns, box=None, pad_edge=False, show_header=headed), console(stderr=False)
+    for row in rows:
+        shown.add_row(*(Text(printable(cell)) for cell in row.values()))
+    if not out.is_terminal:
+        out.width = 10_000
+    out.print(shown)

@@ -1,9 +1,10 @@
-"""How close a result is to the right answer."""
+"""Figures that describe a flow, and say how close a result is to the right answer."""
 
 import math
 
 import numpy as np
 
+from warpcli.flow.geometry import known, lands_inside, lengths
 from warpcli.io.picture import white
 
 # Equal pictures score this rather than infinity, which JSON cannot hold and a mean cannot use.
@@ -26,3 +27,42 @@ def psnr(first: np.ndarray, second: np.ndarray, where: np.ndarray | None = None)
 
 def _unit(pixels: np.ndarray) -> np.ndarray:
     return np.divide(pixels, white(pixels.dtype), dtype=np.float64)
+
+
+def flow_errors(estimate: np.ndarray, truth: np.ndarray) -> tuple[dict[str, float | None], np.ndarray]:
+    """The usual three over the pixels that both know, and each pixel's endpoint error (NaN elsewhere)."""
+    errors = lengths(estimate - truth)
+    valid = ~np.isnan(errors)
+    if not valid.any():
+        return {"epe": None, "fl_percent": None, "angle_deg": None, "valid_pixels": 0}, errors
+    ours, true = estimate[valid].astype(np.float64), truth[valid].astype(np.float64)
+    distances = lengths(ours - true)
+    # Between the (u, v, 1) vectors, from the cross product: an arccosine loses the small angles.
+    cross = np.hypot(distances, ours[:, 0] * true[:, 1] - ours[:, 1] * true[:, 0])
+    return {
+        "epe": float(distances.mean()),
+        "fl_percent": 100 * float(np.mean((distances > 3) & (distances > 0.05 * lengths(true)))),
+        "angle_deg": float(np.degrees(np.arctan2(cross, (ours * true).sum(1) + 1)).mean()),
+        "valid_pixels": len(distances),
+    }, errors
+
+
+def flow_summary(flow: np.ndarray) -> dict[str, float | None]:
+    """Each share is of all the pixels."""
+    present = known(flow)
+    (u, v), sizes = flow[present].T, lengths(flow)[present]
+    ranges = {
+        "u_min": u.min,
+        "u_max": u.max,
+        "v_min": v.min,
+        "v_max": v.max,
+        "mean_length": sizes.mean,
+        "max_length": sizes.max,
+    }
+    return {
+        "width": flow.shape[1],
+        "height": flow.shape[0],
+        **{name: float(find()) if sizes.size else None for name, find in ranges.items()},
+        "unknown_percent": 100 * float(np.mean(~present)),
+        "leaving_percent": 100 * float(np.mean(present & ~lands_inside(flow))),
+    }

@@ -27,6 +27,12 @@ def naming(path: PathLike) -> Iterator[None]:
         raise FileError(path, str(error)) from None
 
 
+def listed(names: Iterable[str], most: int = 12) -> str:
+    """For a message, of names that a file chose."""
+    names = [name[:60] for name in names]
+    return ", ".join(names[:most]) + (", ..." if names[most:] else "") or "nothing"
+
+
 def check_size(width: int, height: int, max_pixels: int) -> None:
     if width <= 0 or height <= 0:
         raise FormatError(f"its header gives a size of {width}x{height}, so it is damaged")

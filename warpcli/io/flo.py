@@ -5,6 +5,7 @@ import struct
 import numpy as np
 
 from warpcli.io.files import FormatError, check_length, check_size
+from warpcli.io.flows import FlowOptions
 
 MAGIC = b"PIEH"
 _HEADER = struct.Struct("<4sii")
@@ -12,7 +13,7 @@ _LONGEST_SIDE = 99999
 _UNKNOWN = np.float32(1e10)
 
 
-def decode(data: memoryview, max_pixels: int) -> np.ndarray:
+def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.ndarray:
     check_length(min(len(data), _HEADER.size), _HEADER.size, "a .flo header alone")
     _, width, height = _HEADER.unpack_from(data)
     if not (0 < width <= _LONGEST_SIDE and 0 < height <= _LONGEST_SIDE):
@@ -22,7 +23,7 @@ def decode(data: memoryview, max_pixels: int) -> np.ndarray:
     return np.frombuffer(data, "<f4", offset=_HEADER.size).reshape(height, width, 2)
 
 
-def encode(flow: np.ndarray) -> bytes:
+def encode_flow(flow: np.ndarray, options: FlowOptions) -> bytes:
     height, width, _ = flow.shape
     if max(height, width) > _LONGEST_SIDE:
         raise FormatError(f"a .flo holds no side over {_LONGEST_SIDE} pixels, and this flow is {width}x{height}")

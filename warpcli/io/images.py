@@ -4,7 +4,7 @@ import importlib
 import re
 import warnings
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 
@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpcli.errors import FileError
-from warpcli.io import flo
 from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file, write_file
 from warpcli.io.picture import DTYPES, Picture, over_black, with_depth
 
@@ -25,7 +24,9 @@ class ImageFormat:
     suffixes: tuple[str, ...]
     dtypes: tuple[str, ...]  # the last one takes whatever the others cannot
     channels: Container[int]
-    palette: bool = False
+    palette: int = 0  # the most channels that a palette may have
+    profile: bool = False  # it holds an ICC profile
+    premultiplied: bool | None = False  # None: either
 
     @property
     def codec(self) -> ModuleType:
@@ -35,11 +36,17 @@ class ImageFormat:
 _INTEGERS = ("uint8", "uint16")
 _ANY_CHANNELS = range(1, 1 << 16)
 FORMATS = (
-    ImageFormat("PNG", "png", rb"\x89PNG\r\n\x1a\n", (".png",), _INTEGERS, (1, 2, 3, 4), palette=True),
-    ImageFormat("JPEG", "jpeg", rb"\xff\xd8\xff", (".jpg", ".jpeg"), ("uint8",), (1, 3)),
+    ImageFormat("PNG", "png", rb"\x89PNG\r\n\x1a\n", (".png",), _INTEGERS, (1, 2, 3, 4), palette=4, profile=True),
+    ImageFormat("JPEG", "jpeg", rb"\xff\xd8\xff", (".jpg", ".jpeg"), ("uint8",), (1, 3), profile=True),
     ImageFormat("PPM", "pnm", rb"P[36]\s", (".ppm", ".pnm"), _INTEGERS, (1, 3)),
     ImageFormat("PGM", "pnm", rb"P[25]\s", (".pgm",), _INTEGERS, (1,)),
-    ImageFormat("NumPy", "npy", rb"\x93NUMPY", (".npy",), DTYPES, _ANY_CHANNELS),
+    ImageFormat("TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", (".tif", ".tiff"), DTYPES, _ANY_CHANNELS, 3, True, None),
+    ImageFormat("WebP", "webp", rb"RIFF....WEBP", (".webp",), ("uint8",), (3, 4), profile=True),
+    ImageFormat("BMP", "bmp", rb"BM.{12}.\0\0\0", (".bmp",), ("uint8",), (1, 3, 4), palette=3),
+    ImageFormat("GIF", "gif", rb"GIF8[79]a", (".gif",), ("uint8",), (1, 3), palette=4),
+    ImageFormat("EXR", "exr", rb"v/1\x01", (".exr",), ("float16", "float32"), (1, 2, 3, 4), premultiplied=True),
+    ImageFormat("PFM", "pfm", rb"P[Ff]\s", (".pfm",), ("float32",), (1, 3)),
+    ImageFormat("NumPy", "npy", rb"\x93NUMPY", (".npy",), DTYPES, _ANY_CHANNELS, premultiplied=None),
 )
 SUFFIXES = {suffix: image_format for image_format in FORMATS for suffix in image_format.suffixes}
 
@@ -70,8 +77,11 @@ def read_picture(path: PathLike, max_pixels: int = MAX_PIXELS) -> Picture:
     data = read_file(path)
     with naming(path):
         if image_format := sniff(data):
-            return image_format.codec.decode(data, max_pixels)
-        if data[:4] == flo.MAGIC:
+            picture = image_format.codec.decode(data, max_pixels)
+            if picture.frames > 1:
+                warnings.warn(f"{path}: holds several pictures, and only the first is used", stacklevel=3)
+            return picture
+        if data[:4] == b"PIEH":
             raise FormatError("is a flow, not an image. The frame comes first, then the flow")
         names = ", ".join(known.name for known in FORMATS)
         raise FormatError(f"is not an image (it starts with {bytes(data[:8])!r}). The formats are {names}")
@@ -94,15 +104,34 @@ def encode_picture(path: PathLike, picture: Picture) -> tuple[bytes, list[str]]:
 
 def _fit(picture: Picture, to: ImageFormat) -> tuple[Picture, list[str]]:
     losses = []
-    if not to.palette:
+    if picture.palette is not None and picture.palette.shape[1] > to.palette:
         picture = picture.without_palette()
+    if (
+        picture.channels - picture.alpha == 1
+        and picture.channels not in to.channels
+        and picture.channels + 2 in to.channels
+    ):
+        picture = replace(
+            picture, pixels=np.atleast_3d(picture.pixels)[..., [0, 0, 0, 1][: picture.channels + 2]], icc=None
+        )
     if picture.alpha and picture.channels not in to.channels:
         losses.append(f"{to.name} has no alpha, so the picture was laid over black")
         picture = over_black(picture)
     if picture.channels not in to.channels:
         raise FormatError(f"{to.name} cannot hold {picture.channels} channels. Choose another suffix")
+    if picture.icc and not to.profile:
+        losses.append(f"{to.name} has no place for the ICC profile, so the colours may look different")
+    if to.name == "GIF" and (
+        picture.channels == 3 or (picture.palette is not None and (picture.palette[:, 3:] % 255).any())
+    ):
+        losses.append("GIF holds only 256 colours, each opaque or clear, so the picture may have been reduced")
+    dtype = picture.pixels.dtype.name if picture.pixels.dtype.name in to.dtypes else to.dtypes[-1]
+    if dtype != picture.pixels.dtype.name:
+        clipped = ", clipped to 0..1" if picture.pixels.dtype.kind == "f" and dtype in _INTEGERS else ""
+        losses.append(
+            f"{to.name} cannot hold {picture.pixels.dtype.name}, so the picture was converted to {dtype}{clipped}"
+        )
+    if to.premultiplied is not None and picture.alpha and picture.premultiplied != to.premultiplied:
+        picture = picture.with_pixels(with_depth(picture.pixels, np.float32)).with_premultiplied(to.premultiplied)
     pixels = picture.pixels[..., 0] if picture.pixels.shape[2:] == (1,) else picture.pixels
-    if pixels.dtype.name not in to.dtypes:
-        losses.append(f"{to.name} cannot hold {pixels.dtype.name}, so the picture was converted to {to.dtypes[-1]}")
-        pixels = with_depth(pixels, to.dtypes[-1])
-    return picture.with_pixels(pixels), losses
+    return picture.with_pixels(with_depth(pixels, dtype)), losses

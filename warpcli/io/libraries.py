@@ -1,17 +1,40 @@
-"""OpenCV and Pillow, made to behave as the codecs need."""
+"""Other people's decoders, made to behave as the codecs need."""
 
 import contextlib
+import importlib
 import io
-import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from warpcli.io.exif import upright
 from warpcli.io.files import FormatError, check_size
+from warpcli.io.picture import Picture
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
+
+
+DEFLATE_RATIO = 1032  # the best that there can be
+
+
+def extra(module: str, name: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise FormatError(f"this format needs {module}: pip install '.[{name}]' in warpcli's folder") from None
+
+
+def check_plausible(kind: str, claimed_bytes: int, file_bytes: int, best_ratio: int = DEFLATE_RATIO) -> None:
+    if claimed_bytes > best_ratio * file_bytes:
+        raise damaged(kind, f"its header claims {claimed_bytes:,} bytes of pixels, which {file_bytes:,} cannot hold")
+
+
+def check_side(kind: str, picture: Picture, longest: int) -> None:
+    if max(picture.pixels.shape[:2]) > longest:
+        raise FormatError(f"{kind} holds no side over {longest} pixels. Write a .png")
 
 
 def damaged(kind: str, detail: object = "") -> FormatError:
@@ -45,7 +68,55 @@ def opencv_decode(data: bytes | memoryview, kind: str) -> np.ndarray:
 
 def pillow_open(reader: type["ImageFile"], data: bytes | memoryview, max_pixels: int) -> "ImageFile":
     """Reads the header alone. `Image.open` would apply Pillow's process-wide size limit instead of ours."""
-    with decoding(str(reader.format)), warnings.catch_warnings(action="ignore"):
+    with decoding(str(reader.format)):
         image = reader(io.BytesIO(data))
     check_size(*image.size, max_pixels)
     return image
+
+
+def pillow_decode(reader: type["ImageFile"], data: memoryview, max_pixels: int) -> Picture:
+    """For formats of 8 bits; Pillow would silently reduce a deeper one."""
+    image = pillow_open(reader, data, max_pixels)
+    with decoding(str(reader.format)):
+        pixels, info, palette = np.array(image.convert("L") if image.mode == "1" else image), dict(image.info), None
+        if image.mode == "P" or "transparency" in info:
+            colours = image.getpalette("RGB") if image.mode == "P" else np.arange(256).repeat(3)
+            palette = np.array(colours, np.uint8).reshape(-1, 3)
+            palette = np.pad(palette, ((0, max(int(pixels.max()) + 1 - len(palette), 0)), (0, 0)))
+            if "transparency" in info:
+                palette = np.column_stack([palette, np.uint8(255) * (np.arange(len(palette)) != info["transparency"])])
+        frames = getattr(image, "n_frames", 1)
+    return upright(
+        Picture(
+            pixels,
+            pixels.shape[2:] == (4,),
+            palette=palette,
+            icc=info.get("icc_profile") or None,
+            exif=info.get("exif"),
+            frames=frames,
+        )
+    )
+
+
+def pillow_encode(picture: Picture, kind: str, **options: Any) -> bytes:
+    from PIL import Image
+
+    image, file = Image.fromarray(picture.pixels), io.BytesIO()
+    if picture.palette is not None:
+        image.putpalette(picture.palette[:, :3].tobytes())
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def inks_to_srgb(inks: np.ndarray, icc: bytes | None) -> np.ndarray:
+    """From 8-bit CMYK, through its profile where it has a sound one."""
+    from PIL import Image, ImageCms
+
+    image = Image.frombytes("CMYK", inks.shape[1::-1], inks.tobytes())
+    try:
+        managed = icc and ImageCms.profileToProfile(
+            image, io.BytesIO(icc), ImageCms.createProfile("sRGB"), outputMode="RGB"
+        )
+    except ImageCms.PyCMSError:
+        managed = None
+    return np.array(managed or image.convert("RGB"))

@@ -1,13 +1,14 @@
-"""NumPy's .npy, as an array and as an image. The header is held against the file before any array is made."""
+"""NumPy's .npy, as an array, an image and a flow. The header is held against the file before any array is made."""
 
 import io
 import math
-import warnings
 from typing import IO, NamedTuple
 
 import numpy as np
 
+from warpcli.io import flow_arrays
 from warpcli.io.files import FormatError, check_length, check_size
+from warpcli.io.flows import FlowOptions
 from warpcli.io.libraries import damaged, decoding
 from warpcli.io.picture import DTYPES, Picture
 
@@ -22,7 +23,7 @@ class Header(NamedTuple):
 
     @classmethod
     def read(cls, file: IO[bytes]) -> "Header":
-        with decoding(".npy"), warnings.catch_warnings(action="ignore"):
+        with decoding(".npy"):
             old = np.lib.format.read_magic(file) == (1, 0)
             length = file.read(2 if old else 4)
             text = io.BytesIO(length + file.read(min(int.from_bytes(length, "little"), _LONGEST_HEADER)))
@@ -78,3 +79,12 @@ def as_pixels(values: np.ndarray) -> np.ndarray:
 
 def encode(picture: Picture) -> bytes:
     return dump(picture.pixels)
+
+
+def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.ndarray:
+    array = load(data)
+    return flow_arrays.arrange(array, flow_arrays.vector_axis(array.shape, array.dtype, options, max_pixels))
+
+
+def encode_flow(flow: np.ndarray, options: FlowOptions) -> bytes:
+    return dump(flow)

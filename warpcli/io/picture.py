@@ -18,11 +18,16 @@ class Picture:
     icc: bytes | None = None
     exif: bytes | None = None  # from the TIFF header on
     png_chunks: tuple[tuple[bytes, bytes], ...] = ()  # gamma, primaries and the like
+    frames: int = 1  # in the file, of which this is the first
 
     @classmethod
     def of(cls, pixels: np.ndarray) -> "Picture":
         """Takes two channels as grey and alpha, and four as RGBA."""
         return cls(pixels, alpha=pixels.ndim == 3 and pixels.shape[2] in (2, 4))
+
+    @classmethod
+    def mask(cls, where: np.ndarray) -> "Picture":
+        return cls(where.astype(np.uint8) * np.uint8(255))
 
     @property
     def channels(self) -> int:
@@ -39,18 +44,21 @@ class Picture:
     def recoloured(self, change: Callable[[np.ndarray], np.ndarray]) -> "Picture":
         """Puts the H,W,C colours through `change`, and keeps the alpha."""
         picture = self.without_palette()
-        colours, alpha, dtype = picture.colours, picture.pixels[..., -1:], picture.pixels.dtype
-        if picture.premultiplied:
-            opacity = np.where(alpha > 0, alpha, white(dtype)) / np.float32(white(dtype))
-            changed = quantise(change(quantise(colours / opacity, dtype)) * opacity, dtype)
-            changed = np.where(alpha > 0, changed, colours if changed.shape == colours.shape else 0)
-        else:
-            changed = change(colours)
-        pixels = np.dstack([changed, alpha]) if picture.alpha else changed
-        icc = picture.icc if changed.shape == colours.shape else None  # a profile is for grey or for colour
-        return replace(
-            picture, pixels=pixels if pixels.shape[2] > 1 or self.pixels.ndim > 2 else pixels[..., 0], icc=icc
-        )
+        straight = picture.with_premultiplied(False)
+        changed = change(straight.colours)
+        pixels = np.dstack([changed, straight.pixels[..., -1:]]) if picture.alpha else changed
+        icc = picture.icc if changed.shape == picture.colours.shape else None  # a profile is for grey or for colour
+        pixels = pixels if pixels.shape[2] > 1 or self.pixels.ndim > 2 else pixels[..., 0]
+        return replace(straight, pixels=pixels, icc=icc).with_premultiplied(picture.premultiplied)
+
+    def with_premultiplied(self, wanted: bool) -> "Picture":
+        if not self.alpha or self.premultiplied == wanted:
+            return self
+        alpha, dtype = self.pixels[..., -1:], self.pixels.dtype
+        opacity = alpha / np.float32(white(dtype))
+        with np.errstate(all="ignore"):
+            colours = self.colours * opacity if wanted else self.colours / np.where(opacity > 0, opacity, 1)
+        return replace(self, pixels=np.dstack([quantise(colours, dtype), alpha]), premultiplied=wanted)
 
     def without_palette(self) -> "Picture":
         if self.palette is None:
@@ -85,7 +93,4 @@ def with_depth(pixels: np.ndarray, dtype: DTypeLike) -> np.ndarray:
 
 
 def over_black(picture: Picture) -> Picture:
-    colours, dtype = picture.colours, picture.pixels.dtype
-    if not picture.premultiplied:
-        colours = quantise(colours * (picture.pixels[..., -1:] / np.float32(white(dtype))), dtype)
-    return replace(picture, pixels=colours, alpha=False, premultiplied=False)
+    return replace(picture, pixels=picture.with_premultiplied(True).colours, alpha=False, premultiplied=False)

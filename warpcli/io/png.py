@@ -9,7 +9,7 @@ from isal import isal_zlib
 
 from warpcli.io.exif import upright
 from warpcli.io.files import check_size
-from warpcli.io.libraries import damaged, decoding, opencv_decode, pillow_open
+from warpcli.io.libraries import check_plausible, damaged, decoding, opencv_decode, pillow_open
 from warpcli.io.picture import Picture
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -18,7 +18,6 @@ _GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, _GREY_ALPHA: 2, _RGBA: 4}
 _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _KEPT_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"pHYs")
-_BEST_DEFLATE_RATIO = 1032
 _LARGEST_PROFILE_BYTES = 1 << 24
 _UP_FILTER = 2
 _STRIP_BYTES = 1 << 19  # filtered rows are deflated while they are still in the cache
@@ -32,8 +31,7 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
     width, height, bits, colour = struct.unpack_from(">IIBB", bodies[b"IHDR"])
     check_size(width, height, max_pixels)
     deflated = sum(len(chunk) - 12 for kind, chunk in chunks if kind == b"IDAT")
-    if width * height * _CHANNELS[colour] * bits > 8 * deflated * _BEST_DEFLATE_RATIO:
-        raise damaged("PNG", f"its header claims {width}x{height} pixels, which {len(data)} bytes cannot hold")
+    check_plausible("PNG", width * height * _CHANNELS[colour] * bits // 8, deflated)
 
     # Without the other chunks, libpng has nothing to print warnings about.
     bare = b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind in _PIXEL_CHUNKS)])

@@ -61,19 +61,22 @@ class Engine:
         self.stopwatch = Stopwatch()
         self.moved_bytes = 0  # what a GPU has to copy
 
-    def run(self, op: Op, inputs: Sequence[np.ndarray], channels: int | None = None) -> np.ndarray:
+    def run(
+        self, op: Op, inputs: Sequence[np.ndarray], channels: int | None = None, scratch: np.ndarray | None = None
+    ) -> np.ndarray:
         """The inputs have the four axes that the kernel expects, the image first, as 1,C,H,W.
 
         The result is H,W,C, with the image's size and dtype, and with its channels unless told otherwise.
+        A kernel that needs `scratch` gets memory of that shape between its inputs and its output.
         """
         _, c, h, w = inputs[0].shape
         out = np.empty((h, w, c if channels is None else channels), inputs[0].dtype)
         self.moved_bytes += sum(array.nbytes for array in (*inputs, out))
         if out.size:
-            self._fill(op, inputs, as_batch(out))
+            self._fill(op, inputs, [] if scratch is None else [scratch], as_batch(out))
         return out
 
-    def _fill(self, op: Op, inputs: Sequence[np.ndarray], out: np.ndarray) -> None:
+    def _fill(self, op: Op, inputs: Sequence[np.ndarray], scratch: list[np.ndarray], out: np.ndarray) -> None:
         raise NotImplementedError
 
 
@@ -83,8 +86,8 @@ class CpuEngine(Engine):
         self.device, self.backend = "cpu", cpu.backend
         self._cpu, self._threads = cpu, threads
 
-    def _fill(self, op: Op, inputs: Sequence[np.ndarray], out: np.ndarray) -> None:
-        arrays = (*inputs, out)
+    def _fill(self, op: Op, inputs: Sequence[np.ndarray], scratch: list[np.ndarray], out: np.ndarray) -> None:
+        arrays = (*inputs, *scratch, out)
         with self.stopwatch.stage("compile"):
             launch = plan(op, self._cpu, tuple(map(_layout, arrays)))
         with self.stopwatch.stage("kernel"):
@@ -97,13 +100,13 @@ class GpuEngine(Engine):
         self.device, self.backend = f"cuda:{gpu.ordinal}", gpu.backend
         self._gpu, self._stream = gpu, Stream(gpu.ordinal)
 
-    def _fill(self, op: Op, inputs: Sequence[np.ndarray], out: np.ndarray) -> None:
+    def _fill(self, op: Op, inputs: Sequence[np.ndarray], scratch: list[np.ndarray], out: np.ndarray) -> None:
         with self._stream.round_trip() as trip:
             with self.stopwatch.stage("upload"):
-                staged = [*map(trip.stage, inputs), trip.reserve(out)]
+                staged = [*map(trip.stage, inputs), *map(trip.reserve, scratch), trip.reserve(out)]
             with self.stopwatch.stage("compile"):
                 launch = plan(op, self._gpu, tuple(map(_layout, staged)))
-            for stage, seconds in trip.run(launch).items():
+            for stage, seconds in trip.run(launch, uploads=len(inputs)).items():
                 self.stopwatch.seconds[stage] += seconds
             with self.stopwatch.stage("download"):
                 np.copyto(out, staged[-1])
@@ -112,7 +115,7 @@ class GpuEngine(Engine):
 class ReferenceEngine(Engine):
     device, backend = "cpu", "reference"
 
-    def _fill(self, op: Op, inputs: Sequence[np.ndarray], out: np.ndarray) -> None:
+    def _fill(self, op: Op, inputs: Sequence[np.ndarray], scratch: list[np.ndarray], out: np.ndarray) -> None:
         with self.stopwatch.stage("compile"):
             import torch
         with self.stopwatch.stage("kernel"):

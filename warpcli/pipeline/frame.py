@@ -23,6 +23,9 @@ class Task(NamedTuple):
     namesake: Item  # gives the outputs their name and, in a video, their time
     silent: bool = False  # run only so that an ordered step sees every frame
 
+    def named_after(self, role: str | None) -> Item:
+        return self.inputs[role] if role else self.namesake
+
 
 class Encodable(Protocol):
     def encode(self, path: str) -> bytes: ...

@@ -23,6 +23,7 @@ class Output:
     suffix: str | None = None  # of the files that are named here; None keeps the source's
     suffixes: Collection[str] = tuple(images.SUFFIXES)
     may_be_video: bool = True
+    named_after: str | None = None  # a role, where it is not the task's namesake
 
     def default(self, source: str) -> str:
         return f"{sequences.title(source)}_{self.tag}"
@@ -37,7 +38,7 @@ class Place:
 
 def direct(plan: Plan, role: str, output: Output) -> Place:
     """Gives each of the plan's tasks a path for this output."""
-    source, namesakes = plan.listings["source"], [task.namesake for task in plan.tasks]
+    source, namesakes = plan.listings["source"], [task.named_after(output.named_after) for task in plan.tasks]
 
     def suffix(kept: str) -> str:
         return output.suffix or (kept if kept.lower() in output.suffixes else ".png")
@@ -56,7 +57,7 @@ def direct(plan: Plan, role: str, output: Output) -> Place:
         _check_video(plan, name)
     elif ending and sequences.PATTERN.search(Path(name).name) and not os.path.lexists(name):
         _check_suffix(name, output)
-        place, paths = Place(name, str(Path(name).parent)), list(_numbered(plan, name))
+        place, paths = Place(name, str(Path(name).parent)), list(_numbered(plan, namesakes, name))
     elif plan.single or ending in (*output.suffixes, *video.SUFFIXES):
         _check_suffix(name, output)
         if len(namesakes) > 1:
@@ -88,7 +89,7 @@ def _check_video(plan: Plan, name: str) -> None:
         plan.notes.append(f"{missing} is missing, so the video jumps there")
 
 
-def _numbered(plan: Plan, pattern: str) -> Iterator[str]:
+def _numbered(plan: Plan, namesakes: Sequence[sequences.Item], pattern: str) -> Iterator[str]:
     """A frame keeps its own number. Those that have none count from 1."""
     folder, name = os.path.split(pattern)
     before, width, after = sequences.PATTERN.split(name, maxsplit=1)
@@ -96,7 +97,7 @@ def _numbered(plan: Plan, pattern: str) -> Iterator[str]:
     for items in plan.namesakes.folders.values():
         own = Numbering(items).numbers or range(1, len(items) + 1)
         numbers |= {(item.path, item.frame): number for item, number in zip(items, own, strict=True)}
-    for item in (task.namesake for task in plan.tasks):
+    for item in namesakes:
         yield str(Path(folder, item.folder, f"{before}{numbers[item.path, item.frame]:{width or ''}}{after}"))
 
 

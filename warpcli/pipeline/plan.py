@@ -36,8 +36,8 @@ class Plan:
         return cls(source, [Task({"source": item}, {}, item) for item in source.items], {"source": source})
 
     @classmethod
-    def paired(cls, frames: Listing, flows: Listing, asked: pairing.Pairing | None) -> "Plan":
-        """An output for each flow, from the frame that it samples."""
+    def paired(cls, frames: Listing, flows: Listing, asked: pairing.Pairing | None, forward: bool = False) -> "Plan":
+        """An output for each flow, from the frame that it samples or, `forward`, from its own frame."""
         if flows.form == "file":
             return cls.each(frames).attach("flow", flows)
         if frames.form == "file":
@@ -50,10 +50,9 @@ class Plan:
             plan = cls(frames)
             for sequence, its_flows in _side_by_side(frames, flows):
                 pairs, notes = pairing.pair(sequence, its_flows, asked)
-                plan.tasks += [
-                    Task({"source": sequence[p.sampled_frame], "flow": p.flow}, {}, sequence[p.own_frame])
-                    for p in pairs
-                ]
+                for flow, own, sampled in pairs:
+                    source, namesake = (own, sampled) if forward else (sampled, own)
+                    plan.tasks.append(Task({"source": sequence[source], "flow": flow}, {}, sequence[namesake]))
                 plan.notes += notes
             if not plan.tasks:
                 raise FileError(frames.name, f"has no frame that is {asked} to a flow's own")
@@ -70,16 +69,16 @@ class Plan:
         tasks = [Task({"source": first, "second": second}, {}, first) for first, second in pairs]
         return cls(frames, tasks, {"source": frames, "second": frames})
 
-    def attach(self, role: str, listing: Listing) -> "Plan":
+    def attach(self, role: str, listing: Listing, named_after: str | None = None) -> "Plan":
         """Gives each task one more input: the one file, else the file of its output's name, else the next in order."""
         self.listings[role] = listing
-        items = listing.items * len(self.tasks) if listing.form == "file" else self._match(listing)
+        items = listing.items * len(self.tasks) if listing.form == "file" else self._match(listing, named_after)
         for task, item in zip(self.tasks, items, strict=True):
             task.inputs[role] = item
         return self
 
-    def _match(self, listing: Listing) -> list[Item]:
-        wanted, items = [task.namesake for task in self.tasks], listing.items
+    def _match(self, listing: Listing, named_after: str | None) -> list[Item]:
+        wanted, items = [task.named_after(named_after) for task in self.tasks], listing.items
         # A video's frames have only the names that they are given here.
         by_name = {} if listing.clip or self.namesakes.clip else {(item.folder, item.stem): item for item in items}
         absent = [item for item in wanted if (item.folder, item.stem) not in by_name]

@@ -31,7 +31,7 @@ class Settings:
     max_pixels: int = MAX_PIXELS
     shard: tuple[int, int] = (0, 1)
     scheduler: str | None = None
-    encoding: Encoding = Encoding()  # noqa: RUF009 (it is frozen)
+    encoding: Encoding = Encoding()
     report_files: tuple[str, ...] = ()  # checked with the outputs, and written by the caller
 
 

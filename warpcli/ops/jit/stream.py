@@ -83,12 +83,12 @@ class Stream:
         np.copyto(pinned, array)
         return pinned
 
-    def run(self, launch: Launch) -> dict[str, float]:
-        """Returns the seconds that each stage took on the GPU."""
-        *inputs, (out, out_bytes) = buffers = [(self._buffers[i], size) for i, size in enumerate(self._used_bytes)]
+    def run(self, launch: Launch, uploads: int) -> dict[str, float]:
+        """Uploads the first buffers and downloads the last. Returns the seconds that each stage took on the GPU."""
+        *_, (out, out_bytes) = buffers = [(self._buffers[i], size) for i, size in enumerate(self._used_bytes)]
         start, uploaded, computed, downloaded = self._events
         driver.call("cuEventRecord", start, self._handle)
-        for buffer, nbytes in inputs:
+        for buffer, nbytes in buffers[:uploads]:
             driver.call("cuMemcpyHtoDAsync", buffer.device, buffer.host, nbytes, self._handle)
         driver.call("cuEventRecord", uploaded, self._handle)
         launch([buffer.device for buffer, _ in buffers], self._handle)

@@ -9,10 +9,11 @@ import numpy as np
 from warpcli.errors import FileError
 from warpcli.flow import geometry
 from warpcli.flow.metrics import psnr
-from warpcli.io.flows import read_flow
 from warpcli.io.picture import Picture, quantise, white
+from warpcli.ops.splat import Splat
 from warpcli.ops.warp import Warp
-from warpcli.pipeline.frame import Frame, Result, Step
+from warpcli.pipeline.frame import Frame, Result
+from warpcli.pipeline.steps.flow import Fitting, FlowStep
 
 # The frames are tried the other way round when the warp gains less than this, and blamed if that gains more.
 _CLEAR_GAIN_DB = 2.0
@@ -21,45 +22,61 @@ Resampler = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
-class WarpStep(Step):
+class WarpStep(FlowStep):
     command = "warp"
     border: str = "blank"
     interpolation: str | None = None  # nearest for a palette, whose indices may be labels, and otherwise bilinear
-    scale: float = 1.0
-    resize_flow: bool = False
+    fitting: Fitting = Fitting()
+    splat: bool = False
 
     def __call__(self, frame: Frame) -> Result:
         source = frame.picture("source")
         flow = self._flow(frame, source.pixels)
         warped = self._warp(frame, source, flow)
         result = Result({"output": warped})
+        if not (frame.has("mask") or frame.has("target")):
+            return result
+        if self.splat:
+            filled = self._resampler(frame, source, flow)(np.ones(flow.shape[:2], np.uint8)) > 0
         if frame.has("mask"):
-            valid = geometry.lands_inside(flow, overhang=self.border == "blank")
-            result.outputs["mask"] = Picture(valid.astype(np.uint8) * 255)
+            result.outputs["mask"] = Picture.mask(
+                filled if self.splat else geometry.lands_inside(flow, overhang=self.border == "blank")
+            )
         if frame.has("target"):
-            self._score(frame, source, warped, flow, result)
+            self._score(frame, source, warped, flow, filled if self.splat else geometry.lands_inside(flow), result)
         return result
 
     def _flow(self, frame: Frame, pixels: np.ndarray) -> np.ndarray:
-        flow = frame.read("flow", read_flow)
-        if self.resize_flow and flow.shape[:2] != pixels.shape[:2]:
-            flow = geometry.resize(flow, pixels.shape[1], pixels.shape[0])
-        frame.check_size("flow", flow, pixels, "Add --resize-flow to resample the flow and its vectors")
-        with np.errstate(over="ignore", invalid="ignore"):
-            return flow if self.scale == 1 else flow * np.float32(self.scale)
+        flow = self.fitting.apply(frame.read("flow", self.flows.read), frame.name("flow"), pixels, frame.name("source"))
+        if frame.has("occlusion"):
+            mask = frame.picture("occlusion").without_palette().colours.max(axis=2)
+            frame.check_size("occlusion", mask, pixels)
+            # Half of its own white, which is 1 in some masks and 255 in others.
+            flow = np.where(mask[..., None] > mask.max() / 2, np.float32(np.nan), flow)
+        return flow
+
+    def _interpolation(self, picture: Picture) -> str:
+        return self.interpolation or ("bilinear" if picture.palette is None else "nearest")
+
+    def _resampler(self, frame: Frame, picture: Picture, flow: np.ndarray) -> Resampler:
+        interpolation = self._interpolation(picture)
+        if self.splat and interpolation == "nearest":
+            return partial(geometry.carry_nearest, flow=flow)
+        return partial(Splat() if self.splat else Warp(interpolation, self.border), frame.engine, flow=flow)
 
     def _warp(self, frame: Frame, picture: Picture, flow: np.ndarray) -> Picture:
-        interpolation = self.interpolation or ("bilinear" if picture.palette is None else "nearest")
-        resample = partial(Warp(interpolation, self.border), frame.engine, flow=flow)
-        if interpolation == "nearest":
+        resample = self._resampler(frame, picture, flow)
+        if self._interpolation(picture) == "nearest":
             return picture.with_pixels(resample(picture.pixels))
         picture = picture.without_palette()
         if picture.alpha and not picture.premultiplied and (self.border == "zeros" or not _opaque(picture.pixels)):
             return picture.with_pixels(_weighted_by_alpha(resample, picture.pixels))
         return picture.with_pixels(resample(picture.pixels))
 
-    def _score(self, frame: Frame, source: Picture, warped: Picture, flow: np.ndarray, result: Result) -> None:
-        target, valid = frame.picture("target"), geometry.lands_inside(flow)
+    def _score(
+        self, frame: Frame, source: Picture, warped: Picture, flow: np.ndarray, valid: np.ndarray, result: Result
+    ) -> None:
+        target = frame.picture("target")
         frame.check_size("target", target.pixels, source.pixels)
 
         def score(first: Picture, second: Picture) -> float | None:
@@ -78,7 +95,7 @@ class WarpStep(Step):
             if swapped is not None and swapped > max(before, after) + _CLEAR_GAIN_DB:
                 result.notes.append(
                     f"the frames look swapped: warping {frame.name('target')} instead scores {swapped:.2f} dB. "
-                    "The flow from frame A to frame B warps B into A"
+                    f"The flow from frame A to frame B {'splats A onto B' if self.splat else 'warps B into A'}"
                 )
 
 

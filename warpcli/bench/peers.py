@@ -1,0 +1,73 @@
+"""Each op as a careful torch user writes it."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from warpcli.ops.precision import narrow, to_unit, white, widen
+
+_PADDING = {"blank": "border", "zeros": "zeros", "edge": "border", "reflect": "reflection"}
+
+
+def _centres(like: Tensor) -> tuple[Tensor, Tensor]:
+    height, width = like.shape[-2:]
+    return torch.arange(width, device=like.device), torch.arange(height, device=like.device)[:, None]
+
+
+def _like(values: Tensor, image: Tensor) -> Tensor:
+    return values.to(image.dtype) if image.is_floating_point() else narrow(values, image.dtype)
+
+
+def warp(image: Tensor, flow: Tensor, interpolation: str = "bilinear", border: str = "blank") -> Tensor:
+    (height, width), (columns, rows), pixels = image.shape[2:], _centres(image), widen(image)
+    x, y = columns + flow[:, 0], rows + flow[:, 1]
+    grid = torch.stack([x * (2 / max(width - 1, 1)) - 1, y * (2 / max(height - 1, 1)) - 1], -1)
+    out = F.grid_sample(pixels, grid.to(pixels.dtype), interpolation, _PADDING[border], align_corners=True)
+    return _like(out * ((x >= 0) & (x < width) & (y >= 0) & (y < height))[:, None] if border == "blank" else out, image)
+
+
+def remap(image: Tensor, flow: Tensor) -> Callable[[], object]:
+    """OpenCV on each sample, in its own layout."""
+    import cv2
+
+    pairs = [[t.permute(1, 2, 0).contiguous().numpy() for t in pair] for pair in zip(image, flow, strict=True)]
+    return lambda: [
+        cv2.remap(pixels, vectors, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP) for pixels, vectors in pairs
+    ]  # type: ignore[call-overload]
+
+
+def bilateral_slice(image: Tensor, guide: Tensor, grid: Tensor) -> Tensor:
+    (n, c, height, width), (columns, rows), pixels = image.shape, _centres(image), to_unit(image)
+    at = torch.stack(torch.broadcast_tensors((columns + 0.5) / width, (rows + 0.5) / height, guide), -1).to(
+        pixels.dtype
+    )
+    maps = F.grid_sample(grid.to(pixels.dtype), 2 * at[:, None] - 1, padding_mode="border", align_corners=False)
+    maps = maps.view(n, -1, c + 1, height, width)
+    out = (maps[:, :, :c] * pixels[:, None]).sum(2) + maps[:, :, c]
+    return _like(out if image.is_floating_point() else out * white(image.dtype), image)
+
+
+def shift(image: Tensor, offsets: Tensor) -> Tensor:
+    """One gather from a padded copy. The offsets are at most 1."""
+    (columns, rows), (dx, dy) = _centres(image), offsets.T[:, :, None, None]
+    planes = torch.arange(len(offsets), device=image.device)[:, None, None]
+    bits = image.view(torch.int16) if image.dtype == torch.uint16 else image  # torch cannot index uint16
+    out = F.pad(bits, (1, 1, 1, 1))[:, planes, rows + 1 - dy, columns + 1 - dx]
+    return out if bits is image else out.view(image.dtype)
+
+
+def splat(image: Tensor, flow: Tensor) -> Tensor:
+    """Four `index_add_` calls into a frame with a rim, which takes whatever lands outside."""
+    (_, c, height, width), (columns, rows), pixels = image.shape, _centres(image), widen(image)[0].flatten(1)
+    pixels = torch.cat([pixels, torch.ones_like(pixels[:1])])
+    whole = flow[0].floor()
+    (across, down), x, y = flow[0] - whole, columns + whole[0].long() + 1, rows + whole[1].long() + 1
+    sums = pixels.new_zeros(c + 1, (height + 2) * (width + 2))
+    for row, row_weight in ((y, 1 - down), (y + 1, down)):
+        for column, weight in ((x, 1 - across), (x + 1, across)):
+            index = row.clamp(0, height + 1) * (width + 2) + column.clamp(0, width + 1)
+            sums.index_add_(1, index.flatten(), pixels * (row_weight * weight).flatten())
+    sums = sums.view(1, c + 1, height + 2, width + 2)[..., 1:-1, 1:-1]
+    return _like(sums[:, :c] / sums[:, c:].clamp(min=1e-30), image)

@@ -1,0 +1,103 @@
+"""`warpcli flow`: the commands that report."""
+
+import json
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from warpcli.cli import terminal
+from warpcli.cli.job import finder, run_job
+from warpcli.cli.options import AsJson, FileOptions, FlowFitting, FlowReading, Flows, ReadOptions, with_options
+from warpcli.io.sequences import FLOWS
+from warpcli.pipeline.outputs import Output
+from warpcli.pipeline.plan import Plan
+from warpcli.pipeline.steps import flow as steps
+from warpcli.pipeline.timings import Report
+
+_SCORES = {"epe": ("EPE", "{:.4f}"), "fl_percent": ("Fl", "{:.2f}%"), "angle_deg": ("angle", "{:.3f} deg")}
+
+
+@with_options
+def info(flow: Flows, *, as_json: AsJson = False, reading: FlowReading, job: ReadOptions) -> None:
+    """Print each flow's format, size and range, and how much of it is unknown or leaves the frame.
+
+    Example: warpcli flow info flow.flo --json
+    """
+    plan = Plan.each(finder(flow, {}, job)(flow, FLOWS))
+    run_job(plan, steps.InfoStep(reading.options), {}, job, partial(_show_info, as_json=as_json, single=plan.single))
+
+
+@with_options
+def evaluate(
+    estimate: Annotated[str, typer.Argument(help="The flow or flows to score.")],
+    truth: Annotated[str, typer.Argument(help="The true ones, matched by name or else by order.")],
+    *,
+    as_json: AsJson = False,
+    fitting: FlowFitting,
+    reading: FlowReading,
+    job: FileOptions,
+) -> None:
+    """Score flows by endpoint error (EPE), outliers (Fl) and angle, over all valid pixels. With -o, draw the errors.
+
+    Example: warpcli flow eval estimate.flo truth.flo -o errors.png
+    """
+    outputs = {"output": Output(job.output, "error", ".png", may_be_video=False)} if job.output else {}
+    find = finder(estimate, outputs, job)
+    ours, true = find(estimate, FLOWS), find(truth, FLOWS)
+    plan = Plan.each(ours).attach("truth", true)
+    if len(true.items) > len(plan.tasks):
+        plan.notes.append(f"only {len(plan.tasks):,} of the {len(true.items):,} true flows have an estimate")
+    run_job(
+        plan, steps.EvalStep(reading.options, fitting.options), outputs, job, partial(_show_scores, as_json=as_json)
+    )
+
+
+def _rows(report: Report) -> list[dict[str, Any]]:
+    return [{"file": frame.task.inputs["source"].path, **frame.metrics} for frame in report.done]
+
+
+def _cell(form: str, *values: float | None) -> str:
+    return "-" if None in values else form.format(*values)
+
+
+def _show_info(report: Report, as_json: bool, single: bool) -> None:
+    rows = _rows(report)
+    if as_json:
+        print(json.dumps(rows[0] if single and rows else rows, indent=2))
+        return
+    cells = [
+        {
+            "file": row["file"],
+            "format": row["format"],
+            "size": f"{row['width']}x{row['height']}",
+            **{axis: _cell("{:.2f} to {:.2f}", row[f"{axis}_min"], row[f"{axis}_max"]) for axis in "uv"},
+            "mean length": _cell("{:.2f}", row["mean_length"]),
+            "longest": _cell("{:.2f}", row["max_length"]),
+            "unknown": f"{row['unknown_percent']:.2f}%",
+            "leaves the frame": f"{row['leaving_percent']:.2f}%",
+        }
+        for row in rows
+    ]
+    terminal.table([{"": name, " ": text} for name, text in cells[0].items()] if len(cells) == 1 else cells)
+
+
+def _show_scores(report: Report, as_json: bool) -> None:
+    rows = _rows(report)
+    scored = [row for row in (*rows, *report.skipped) if row["valid_pixels"]]
+    pixels = sum(row["valid_pixels"] for row in scored)
+    total = {
+        name: sum(row[name] * row["valid_pixels"] for row in scored) / pixels if pixels else None for name in _SCORES
+    }
+    if as_json:
+        print(json.dumps({**total, "valid_pixels": pixels, "per_frame": rows}, indent=2))
+        return
+    if len(rows) != 1 or report.skipped:
+        rows.append({"file": "all", **total, "valid_pixels": pixels})
+    scores = [{title: _cell(form, row[name]) for name, (title, form) in _SCORES.items()} for row in rows]
+    terminal.table(
+        [
+            {"file": row["file"], **own, "pixels": f"{row['valid_pixels']:,}"}
+            for row, own in zip(rows, scores, strict=True)
+        ]
+    )

@@ -1,0 +1,75 @@
+"""Pictures of flows and of their errors."""
+
+import numpy as np
+
+from warpcli.flow.geometry import lengths
+
+# Middlebury's wheel: from each corner of the RGB cube to the next, in this many hues.
+_CORNERS = np.array([(1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 1, 1), (0, 0, 1), (1, 0, 1), (1, 0, 0)])
+_RUNS = (15, 6, 4, 11, 13, 6)
+_WHEEL = np.array(
+    [
+        255 * a + 255 * i // run * (b - a)
+        for a, b, run in zip(_CORNERS, _CORNERS[1:], _RUNS, strict=False)
+        for i in range(run)
+    ],
+    np.float32,
+)
+_BEYOND_RADIUS = np.float32(0.75)
+_ARROWS_ALONG = 32
+_ERROR_OCTAVES = (-4, 6)  # 1/16 to 64 pixels
+
+
+def wheel(flow: np.ndarray, radius: float) -> np.ndarray:
+    """The hue is the direction, and the saturation is full at a length of `radius`. Unknown vectors are black."""
+    known, flow = ~np.isnan(flow[..., :1]), np.nan_to_num(flow)
+    position = np.arctan2(flow[..., 1], flow[..., 0]) / np.float32(2 * np.pi) % 1 * (len(_WHEEL) - 1)
+    lower = np.minimum(position.astype(np.intp), len(_WHEEL) - 2)
+    hue = _WHEEL.take(lower, 0) + (position - lower.astype(np.float32))[..., None] * np.diff(_WHEEL, axis=0).take(
+        lower, 0
+    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        reach = (lengths(flow) / np.float32(max(radius, 1e-30)))[..., None]
+        colours = np.where(reach <= 1, 255 - reach * (255 - hue), hue * _BEYOND_RADIUS)
+    return (colours + np.float32(1e-3)).astype(np.uint8) * known  # rounds down as the original does, but not 254.9999
+
+
+def draw_arrows(picture: np.ndarray, flow: np.ndarray, radius: float) -> None:
+    """An arrow as long as the space between them stands for `radius`."""
+    import cv2
+
+    spacing = max(max(flow.shape[:2]) // _ARROWS_ALONG, 12)
+    starts = np.mgrid[spacing // 2 : flow.shape[0] : spacing, spacing // 2 : flow.shape[1] : spacing].reshape(2, -1).T
+    for y, x in starts:
+        length = float(lengths(flow[y, x]))
+        if length > radius / spacing:  # neither unknown nor under a pixel on the page
+            end = (x, y) + flow[y, x] * spacing / max(radius, length)
+            points = (16 * int(x), 16 * int(y)), (round(16 * end[0]), round(16 * end[1]))
+            cv2.arrowedLine(picture, *points, (0, 0, 0), 1, cv2.LINE_AA, shift=4, tipLength=0.3)
+
+
+def draw_legend(picture: np.ndarray, radius: float) -> None:
+    """The wheel and the length at its rim, in the lower right corner."""
+    import cv2
+
+    side = max(min(picture.shape[:2]) // 5, 56)
+    vectors = np.dstack(np.meshgrid(*[np.linspace(-1.1, 1.1, side, dtype=np.float32)] * 2))
+    legend = np.full((side + side // 4, side, 3), 255, np.uint8)
+    legend[:side] = np.where(lengths(vectors)[..., None] <= 1, wheel(vectors, 1), 255)
+    label, font, size = (
+        f"{radius:.3g} px" if radius < 1000 else f"{radius:.0f} px",
+        cv2.FONT_HERSHEY_SIMPLEX,
+        side / 170,
+    )
+    left = (side - cv2.getTextSize(label, font, size, 1)[0][0]) // 2
+    cv2.putText(legend, label, (left, side + side // 6), font, size, (0, 0, 0), 1, cv2.LINE_AA)
+    picture[-len(legend) :, -side:] = legend[-picture.shape[0] :, -picture.shape[1] :]
+
+
+def error_map(errors: np.ndarray) -> np.ndarray:
+    """Viridis, on one logarithmic scale for every picture. Pixels that were not scored are black."""
+    import cv2
+
+    with np.errstate(divide="ignore"):
+        levels = np.interp(np.log2(np.nan_to_num(errors)), _ERROR_OCTAVES, (0, 255)).astype(np.uint8)
+    return cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1] * ~np.isnan(errors)[..., None]

@@ -1,0 +1,132 @@
+"""OpenEXR, as an image and as a flow. Either has the size of the display window, whatever the data window is."""
+
+import io
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from warpcli.io.files import FormatError, check_size, listed
+from warpcli.io.flows import FlowOptions
+from warpcli.io.libraries import check_plausible, damaged, decoding, extra
+from warpcli.io.picture import Picture
+
+_LAYOUTS = {1: "Y", 2: "YA", 3: "RGB", 4: "RGBA"}
+_BEST_RATIO = 50_000  # DWAB, on a flat picture
+
+
+class _Component(NamedTuple):
+    channel: str
+    sign: int = 1
+
+
+class _File:
+    def __init__(self, data: memoryview, max_pixels: int) -> None:
+        self._library, self._data = extra("OpenEXR", "exr"), data
+        with decoding("EXR"):
+            headers = [part.header for part in self._library.File(io.BytesIO(data), header_only=True).parts]
+            for header in headers:
+                for window in ("displayWindow", "dataWindow"):
+                    width, height = _size(header[window])
+                    check_size(width, height, max_pixels)
+                check_plausible("EXR", 2 * width * height * len(header["channels"]), len(data), _BEST_RATIO)
+            # channel: (its part, its own name); a later part's channels are named after it where they would clash
+            self.channels: dict[str, tuple[int, str]] = {}
+            for index, header in enumerate(headers):
+                for name in (channel.name for channel in header["channels"]):
+                    self.channels[f"{header.get('name')}.{name}" if name in self.channels else name] = index, name
+
+    def planes(self, names: list[str], outside: float) -> np.ndarray:
+        with decoding("EXR"):
+            parts = self._library.File(io.BytesIO(self._data), separate_channels=True).parts
+            wanted = [self.channels[name] for name in names]
+            if len(parts) <= max(index for index, _ in wanted):  # the library drops a part that it cannot read
+                raise damaged("EXR")
+            return np.dstack([_displayed(parts[i].header, parts[i].channels[own].pixels, outside) for i, own in wanted])
+
+
+def _size(window: Any) -> tuple[int, int]:
+    return int(window[1][0]) - int(window[0][0]) + 1, int(window[1][1]) - int(window[0][1]) + 1
+
+
+def _displayed(header: dict[str, Any], pixels: np.ndarray, outside: float) -> np.ndarray:
+    if pixels.shape[::-1] != _size(header["dataWindow"]) or pixels.dtype.kind != "f":
+        raise FormatError("has deep, subsampled or integer channels, which are not supported. Export flat floats")
+    canvas = np.full(_size(header["displayWindow"])[::-1], outside, pixels.dtype)
+    left, top = (int(a) - int(b) for a, b in zip(header["dataWindow"][0], header["displayWindow"][0], strict=True))
+    inside = pixels[max(-top, 0) : max(canvas.shape[0] - top, 0), max(-left, 0) : max(canvas.shape[1] - left, 0)]
+    canvas[max(top, 0) :, max(left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
+    return canvas
+
+
+def _write(planes: dict[str, np.ndarray]) -> bytes:
+    library, data = extra("OpenEXR", "exr"), io.BytesIO()
+    header = {"compression": library.ZIP_COMPRESSION, "type": library.scanlineimage}
+    library.File(header, {name: np.ascontiguousarray(plane) for name, plane in planes.items()}).write(data)
+    return data.getvalue()
+
+
+def decode(data: memoryview, max_pixels: int) -> Picture:
+    """The main colours, or else Blender's combined pass, or else the one layer that has any."""
+    file = _File(data, max_pixels)
+    layers = [
+        name[:-1]
+        for name in file.channels
+        if name[-2:] in ("R", ".R") and {name[:-1] + c for c in "GB"} <= file.channels.keys()
+    ]
+    best: list[str] = (
+        [layer for layer in layers if not layer] or [layer for layer in layers if layer.endswith("Combined.")] or layers
+    )
+    if len(best) == 1:
+        layer, names = best[0], [best[0] + letter for letter in "RGB"]
+    elif "Y" in file.channels and "RY" not in file.channels:
+        layer, names = "", ["Y"]
+    else:
+        raise FormatError(f"has no one picture among {listed(file.channels)}. Export R, G and B; a flow comes second")
+    alpha = f"{layer}A" in file.channels
+    pixels = file.planes(names + [f"{layer}A"] * alpha, outside=0)
+    return Picture(pixels if pixels.shape[2] > 1 else pixels[..., 0], alpha=alpha, premultiplied=alpha)
+
+
+def encode(picture: Picture) -> bytes:
+    return _write(dict(zip(_LAYOUTS[picture.channels], np.moveaxis(np.atleast_3d(picture.pixels), 2, 0), strict=True)))
+
+
+def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.ndarray:
+    file = _File(data, max_pixels)
+    u, v = _choose(file, options.key)
+    return file.planes([u.channel, v.channel], outside=np.nan) * np.array([u.sign, v.sign], np.float32)
+
+
+def _choose(file: _File, key: str | None) -> list[_Component]:
+    names, choices = file.channels.keys(), {}
+    for layer in dict.fromkeys(name[:-1] for name in names if name[-2:-1] in ("", ".")):
+        if {f"{layer}u", f"{layer}v"} <= names:  # Nuke's y points up
+            choices[layer[:-1] or "uv"] = [_Component(f"{layer}u"), _Component(f"{layer}v", -1)]
+    for layer in dict.fromkeys(name[:-1] for name in names):
+        for letters in ("XYZW", "RGBA"):
+            # Blender's vector pass, which its File Output node writes as a plain picture.
+            if (layer.endswith("Vector.") or len(names) == 4) and {layer + letter for letter in letters} <= names:
+                x, y, z, w = (layer + letter for letter in letters)
+                choices[f"{layer}previous"] = [_Component(x), _Component(y, -1)]
+                choices[f"{layer}next"] = [_Component(z, -1), _Component(w)]
+
+    if key and key.count(",") == 1:
+        asked = [_Component(name.removeprefix("-"), -1 if name.startswith("-") else 1) for name in key.split(",")]
+        if all(component.channel in names for component in asked):
+            return asked
+    matching = [key] if key in choices else [name for name in choices if key is None or name.endswith(f".{key}")]
+    if len(matching) == 1:
+        return choices[matching[0]]
+    problem = (
+        f"has no one flow named {key!r}"
+        if key
+        else "can be read as several flows"
+        if choices
+        else "has no flow that is known"
+    )
+    named = f"one of {listed(choices)}, or " if choices else ""
+    raise FormatError(f"{problem}. Give --flow-key {named}two of its channels, as in R,-G: {listed(names)}")
+
+
+def encode_flow(flow: np.ndarray, options: FlowOptions) -> bytes:
+    return _write({"forward.u": flow[..., 0], "forward.v": -flow[..., 1]})
