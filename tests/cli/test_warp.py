@@ -66,6 +66,39 @@ def test_straight_alpha_leaves_no_dark_fringe(cli):
     assert io.read_image("frame_warped.png")[0, 0].tolist() == [255, 200, 0, 127]
 
 
+@pytest.mark.parametrize("interpolation", ["bilinear", "nearest"])
+def test_a_splat_and_its_holes(cli, device, interpolation):
+    io.write_image("frame.png", np.uint8([[10, 20, 30, 0]]))
+    io.write_flow("flow.flo", [[(1, 0), (1, 0), (np.nan, 0), (0, 0)]])
+    cli(
+        "warp",
+        "frame.png",
+        "flow.flo",
+        "--splat",
+        "--mask",
+        "m.png",
+        "--device",
+        device,
+        "--interpolation",
+        interpolation,
+    )
+    assert io.read_image("frame_warped.png").tolist() == [[0, 10, 20, 0]]
+    assert io.read_image("m.png").tolist() == [[0, 255, 255, 255]]
+
+
+def test_occluded_pixels_are_blanked_and_not_scored(cli, data):
+    frames, mask = data / "sintel/clean/alley_1", data / "sintel/occlusions/alley_1/frame_0002.png"
+    arguments = (
+        frames / "frame_0003.png",
+        data / "sintel/flow/alley_1/frame_0002.flo",
+        "--target",
+        frames / "frame_0002.png",
+    )
+    timings = json.loads(cli("warp", *arguments, "--occlusion", mask, "-o", "out.png", "--timings", "-").out)
+    assert timings["psnr_after_db"] == pytest.approx(36.96, abs=0.06)
+    assert not io.read_image("out.png")[io.read_image(mask) == 255].any()
+
+
 def test_timings(cli, device):
     timings = json.loads(cli("warp", "frame.png", "flow.flo", "--timings", "-", "--device", device).out)
     assert (timings["version"], timings["command"], timings["frames"]) == (1, "warp", 1)
@@ -93,6 +126,12 @@ def test_swapped_frames_are_pointed_out(cli):
     [
         (*(f"middlebury/RubberWhale/{name}" for name in ("frame10.png", "frame11.png", "flow10.flo")), 28.02, 39.70),
         (*(f"middlebury/Venus/{name}" for name in ("frame10.png", "frame11.png", "flow10.flo")), 20.02, 28.61),
+        ("kitti/image_2/000010_10.png", "kitti/image_2/000010_11.png", "kitti/flow_occ/000010_10.png", 16.26, 20.89),
+        (
+            *(f"tartanair/{name}" for name in ("000380_left.png", "000381_left.png", "000380_000381_flow.npy")),
+            16.51,
+            28.56,
+        ),
         *(
             (
                 f"sintel/clean/alley_1/frame_{i:04}.png",

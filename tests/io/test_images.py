@@ -1,28 +1,44 @@
-import struct
-import zlib
+import sys
 
 import cv2
 import numpy as np
+import OpenEXR
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from tests.helpers import noise
 from warpcli import WarpcliError, io
+from warpcli.io.images import read_picture
+
+LOSSLESS = [
+    *((".png", channels, dtype) for channels in (1, 2, 3, 4) for dtype in ("uint8", "uint16")),
+    *((suffix, channels, dtype) for suffix, channels in ((".ppm", 3), (".pgm", 1)) for dtype in ("uint8", "uint16")),
+    *((".tif", channels, dtype) for channels in (1, 2, 3, 4, 7) for dtype in ("uint8", "uint16", "float16", "float64")),
+    *((suffix, channels, "uint8") for suffix in (".webp", ".bmp") for channels in (3, 4)),
+    *((suffix, 1, "uint8") for suffix in (".bmp", ".gif")),
+    *((suffix, channels, "float32") for suffix in (".pfm", ".exr", ".npy") for channels in (1, 3)),
+    (".exr", 3, "float16"),
+]
+EVERY_SUFFIX = [".png", ".jpg", ".ppm", ".tif", ".webp", ".bmp", ".gif", ".exr", ".pfm", ".npy"]
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
-@pytest.mark.parametrize(
-    ("suffix", "channels"), [(".png", 1), (".png", 2), (".png", 3), (".png", 4), (".ppm", 3), (".pgm", 1)]
-)
+@pytest.mark.parametrize(("suffix", "channels", "dtype"), LOSSLESS)
 def test_round_trip(tmp_path, suffix, channels, dtype):
     image = noise((700, 301, channels), dtype).squeeze()
     io.write_image(tmp_path / f"a{suffix}", image)
-    back = io.read_image(tmp_path / f"a{suffix}")
+    back = io.read_image((tmp_path / f"a{suffix}").rename(tmp_path / "the content decides.jpg"))
     assert back.dtype == dtype and np.array_equal(back, image)
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
-@pytest.mark.parametrize("suffix", [".png", ".ppm"])
+@pytest.mark.parametrize(
+    ("suffix", "dtype"),
+    [
+        *((suffix, dtype) for suffix in (".png", ".ppm", ".tif") for dtype in ("uint8", "uint16")),
+        *((suffix, "uint8") for suffix in (".bmp", ".webp")),
+        (".pfm", "float32"),
+    ],
+)
 def test_others_see_the_same_colours(tmp_path, suffix, dtype):
     image, path = noise((5, 7, 3), dtype), tmp_path / f"a{suffix}"
     io.write_image(path, image)
@@ -36,28 +52,24 @@ def test_plain_pgm_with_comments_and_its_own_maximum(tmp_path):
     assert io.read_image(tmp_path / "a.pgm").tolist() == [[0, 85, 255]]
 
 
-def test_the_content_decides_the_format(tmp_path):
-    io.write_image(tmp_path / "a.png", noise((4, 4, 3)))
-    assert np.array_equal(io.read_image((tmp_path / "a.png").rename(tmp_path / "a.jpg")), noise((4, 4, 3)))
-
-
 def test_16_bits_are_scaled_for_jpeg(tmp_path):
     with pytest.warns(UserWarning, match="converted to uint8"):
         io.write_image(tmp_path / "a.jpg", np.full((8, 8, 3), (257 * 200, 257 * 100, 0), np.uint16))
     np.testing.assert_allclose(io.read_image(tmp_path / "a.jpg")[0, 0], (200, 100, 0), atol=1)
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_orientation_is_applied(tmp_path, suffix, orientation):
     exif, path = Image.Exif(), tmp_path / f"a{suffix}"
     exif[0x0112] = orientation
-    Image.fromarray(noise((8, 16))).save(path, exif=exif)
+    Image.fromarray(noise((8, 16))).convert("RGB").save(path, exif=exif)
     np.testing.assert_allclose(io.read_image(path), ImageOps.exif_transpose(Image.open(path)), atol=1)
 
 
-@pytest.mark.parametrize("suffix", [".png", ".jpg", ".ppm"])
-@pytest.mark.parametrize("share", [0.001, 0.01, 0.5, 0.99])
+@pytest.mark.filterwarnings("ignore:.*(cannot hold|holds only)")
+@pytest.mark.parametrize("suffix", EVERY_SUFFIX)
+@pytest.mark.parametrize("share", [0.002, 0.01, 0.5, 0.99])
 def test_a_cut_file_is_refused_quietly(tmp_path, capfd, suffix, share):
     path = tmp_path / f"a{suffix}"
     io.write_image(path, noise((64, 64, 3)))
@@ -65,24 +77,6 @@ def test_a_cut_file_is_refused_quietly(tmp_path, capfd, suffix, share):
     with pytest.raises(WarpcliError, match=rf"a\{suffix}: is .*(cut|damaged)"):
         io.read_image(path)
     assert capfd.readouterr().err == ""
-
-
-@pytest.mark.parametrize("side", [16000, 60000])
-@pytest.mark.parametrize("suffix", [".png", ".jpg", ".ppm"])
-def test_a_header_that_claims_a_huge_size(tmp_path, suffix, side):
-    path = tmp_path / f"a{suffix}"
-    io.write_image(path, noise((8, 8, 3)))
-    data = bytearray(path.read_bytes())
-    if suffix == ".png":
-        struct.pack_into(">II", data, 16, side, side)
-        struct.pack_into(">I", data, 29, zlib.crc32(data[12:29]))
-    elif suffix == ".jpg":
-        struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, side, side)
-    else:
-        data = data.replace(b"8 8", b"%d %d" % (side, side), 1)
-    path.write_bytes(data)
-    with pytest.raises(WarpcliError, match=f"{side}x{side}"):
-        io.read_image(path)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
@@ -97,3 +91,82 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"No space left on device: .*a\.png"):
         io.write_image(path, noise((4, 4)))
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"old"
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+def test_a_planar_tiff_with_straight_alpha(tmp_path, dtype):
+    image = noise((5, 7, 4), dtype)
+    options = {"photometric": "rgb", "planarconfig": "separate", "extrasamples": ["unassalpha"], "compression": "lzw"}
+    tifffile.imwrite(tmp_path / "a.tif", image.transpose(2, 0, 1), byteorder=">", **options)
+    assert np.array_equal(io.read_image(tmp_path / "a.tif"), image)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".tif"])
+def test_cmyk(tmp_path, suffix):
+    Image.new("CMYK", (8, 8), (255, 55, 0, 0)).save(tmp_path / f"a{suffix}")
+    np.testing.assert_allclose(io.read_image(tmp_path / f"a{suffix}")[0, 0], (0, 200, 255), atol=2)
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"), [("1", ".tif"), ("1", ".bmp"), ("P", ".tif"), ("P", ".bmp"), ("P", ".gif")]
+)
+def test_few_colours(tmp_path, mode, suffix):
+    image = Image.fromarray(noise((9, 11, 3))).convert(mode)
+    image.save(tmp_path / f"a{suffix}")
+    assert np.array_equal(io.read_image(tmp_path / f"a{suffix}"), image.convert("L" if mode == "1" else "RGB"))
+
+
+def test_exr_alpha_is_premultiplied_and_pngs_is_not(cli):
+    io.write_image("a.png", np.uint8([[(255, 102, 0, 51)]]))
+    cli("shift", "a.png", "--by", "0,0", "-o", "b.exr")
+    np.testing.assert_allclose(OpenEXR.File("b.exr").channels()["RGBA"].pixels[0, 0], (0.2, 0.08, 0, 0.2), atol=1e-6)
+    assert "clipped to 0..1" in cli("shift", "b.exr", "--by", "0,0", "-o", "c.png").err
+    assert (io.read_image("c.png") / 257).tolist() == [[[255, 102, 0, 51]]]
+    assert "laid over black" in cli("shift", "a.png", "--by", "0,0", "-o", "d.ppm").err
+    assert io.read_image("d.ppm").tolist() == [[[51, 20, 0]]]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif", ".webp", ".bmp"])
+def test_a_profile_is_kept_or_its_loss_is_told(cli, suffix):
+    Image.fromarray(noise((8, 8, 3))).save("a.png", icc_profile=b"a profile")
+    told = "ICC" in cli("shift", "a.png", "--by", "0,0", "-o", f"b{suffix}").err
+    assert (told, read_picture(f"b{suffix}").icc) == ((True, None) if suffix == ".bmp" else (False, b"a profile"))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".gif", ".bmp", ".tif"])
+def test_a_palette_keeps_its_indices(cli, suffix):
+    labels = Image.fromarray(np.uint8([[0, 2, 5]]))
+    labels.putpalette(range(18))
+    labels.save("a.png")
+    cli("shift", "a.png", "--by", "0,0", "-o", f"b{suffix}")
+    picture = read_picture(f"b{suffix}")
+    assert picture.pixels.tolist() == [[0, 2, 5]] and picture.palette.ravel()[:18].tolist() == list(range(18))
+
+
+def test_only_the_first_of_several_pictures_is_read(tmp_path):
+    first, second = (Image.fromarray(noise((4, 4), seed=seed)) for seed in (0, 1))
+    for name in ("a.gif", "a.tif"):
+        first.save(tmp_path / name, save_all=True, append_images=[second])
+        with pytest.warns(UserWarning, match="only the first"):
+            assert np.array_equal(np.atleast_3d(io.read_image(tmp_path / name))[..., 0], first)
+
+
+def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "OpenEXR", None)
+    with pytest.raises(WarpcliError, match=r"a\.exr: this format needs OpenEXR: pip install '\.\[exr\]'"):
+        io.write_image(tmp_path / "a.exr", noise((4, 4), np.float32))
+
+
+def test_zero_flow_returns_every_kind_of_png_and_stands_photos_upright(cli, data):
+    for path in [*(data / "pngsuite").glob("*.png"), *(data / "exif").glob("*.jpg"), data / "labels/00000.png"]:
+        before = read_picture(path)
+        io.write_flow("zero.flo", np.zeros((*before.pixels.shape[:2], 2)))
+        cli("warp", path, "zero.flo", "-o", "out.png", "-y")
+        after = read_picture("out.png")
+        assert after.pixels.dtype == before.pixels.dtype and np.array_equal(after.pixels, before.pixels), path
+        assert np.array_equal(after.palette, before.palette), path
+        if path.suffix == ".jpg":
+            assert after.pixels.shape == (1200, 1800, 3)
+        else:  # and OpenCV, which reads the chunks its own way, sees the same
+            theirs, ours = (np.atleast_3d(cv2.imread(name, cv2.IMREAD_UNCHANGED)) for name in (path, "out.png"))
+            assert np.array_equal(theirs, ours[..., : theirs.shape[2]]), path

@@ -21,9 +21,10 @@ def write_clip(name, times=range(0, 400, 40), layout="yuv420p", matrix=1, full=F
     """Coloured patches; `times` are in milliseconds."""
     with av.open(name, "w", container_options=options) as container:
         stream = container.add_stream("libx264", 25, {"crf": "8"})
-        stream.width, stream.height, stream.pix_fmt = 64, 48, layout
-        stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
-        stream.colorspace, stream.color_range = matrix, 1 + full
+        coder = stream.codec_context
+        coder.width, coder.height, coder.pix_fmt = 64, 48, layout
+        stream.time_base = coder.time_base = Fraction(1, 1000)
+        coder.colorspace, coder.color_range = matrix, 1 + full
         if turn:
             stream.set_display_rotation(*turn)
         audio = sound and container.add_stream(sound, 48000, layout="mono")

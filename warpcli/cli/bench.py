@@ -50,7 +50,7 @@ def command(
     from warpcli.nn import bridge
 
     on = torch_device(device)
-    ops = ["warp", "slice", "shift", "splat"] if op == "all" else [op]
+    ops: list[str] = ["warp", "slice", "shift", "splat"] if op == "all" else [op]
     cases = usual_cases(ops, on, (int(sides[1]), int(sides[2])) if sides else None, dtype, channels_last)
     backend, rows = bridge.kernels_for(torch.empty(0, device=on)).backend, []
     with (

@@ -1,6 +1,7 @@
 """OpenEXR, as an image and as a flow. Either has the size of the display window, whatever the data window is."""
 
 import io
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from warpcli.io.libraries import check_plausible, damaged, decoding, extra
 from warpcli.io.picture import Picture
 
 _LAYOUTS = {1: "Y", 2: "YA", 3: "RGB", 4: "RGBA"}
+_ATTRIBUTE = re.compile(rb"[^\0]+\0[^\0]+\0(....)", re.DOTALL)
 _BEST_RATIO = 50_000  # DWAB, on a flat picture
 
 
@@ -23,6 +25,7 @@ class _File:
     def __init__(self, data: memoryview, max_pixels: int) -> None:
         self._library, self._data = extra("OpenEXR", "exr"), data
         with decoding("EXR"):
+            _check_whole(data)
             headers = [part.header for part in self._library.File(io.BytesIO(data), header_only=True).parts]
             for header in headers:
                 for window in ("displayWindow", "dataWindow"):
@@ -42,6 +45,26 @@ class _File:
             if len(parts) <= max(index for index, _ in wanted):  # the library drops a part that it cannot read
                 raise damaged("EXR")
             return np.dstack([_displayed(parts[i].header, parts[i].channels[own].pixels, outside) for i, own in wanted])
+
+
+def _check_whole(data: memoryview) -> None:
+    """The library would refuse a cut file too, but only after printing its own complaints."""
+    tiled, multipart, at = bool(data[5] & 0x02), bool(data[5] & 0x10), 8
+    while True:  # each part's attributes, and a zero byte
+        while attribute := _ATTRIBUTE.match(data, at):
+            at = attribute.end() + int.from_bytes(attribute[1], "little")
+        at += 1
+        if not multipart or data[at : at + 1] in (b"", b"\0"):
+            break
+    at, first = at + multipart, len(data)
+    last = 0
+    while at < first:  # the table of chunks, which ends where the first of them starts
+        start = int.from_bytes(data[at : at + 8], "little")
+        at, first, last = at + 8, min(first, start), max(last, start)
+    size_at = last + (16 if tiled else 8 if multipart else 4)
+    length = 0 if multipart else int.from_bytes(data[size_at : size_at + 4], "little")  # a part may be tiled or not
+    if first < at or size_at + 4 + length > len(data):
+        raise damaged("EXR", f"it ends early, after {len(data)} bytes")
 
 
 def _size(window: Any) -> tuple[int, int]:

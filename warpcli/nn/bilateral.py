@@ -34,7 +34,7 @@ def bilateral_slice(
     bridge.check_tensor("grid", grid, FLOATS, image)
     check_shape("grid", grid.shape, "N,K,D,Gh,Gw", n, None, None, None, None)
     output_channels(grid.shape, c, has_offset)
-    function = reference.bilateral_slice if library.is_transformed() else _forward_op
+    function = library.route(_forward_op, _run_forward, reference.bilateral_slice, image, guide, grid)
     return function(image, guide, bridge.as_real(grid, image), bool(has_offset))
 
 

@@ -22,7 +22,7 @@ def shift(
     bridge.check_image(image)
     bridge.check_tensor("offsets", offsets, ("int8", "int16", "int32", "int64", "uint8"), image)
     check_shape("offsets", offsets.shape, "C,2", image.shape[1], 2)
-    function = reference.shift if library.is_transformed() else _op
+    function = library.route(_op, _run, reference.shift, image, offsets)
     return function(image, offsets if offsets.element_size() >= 4 else offsets.int(), 1)
 
 

@@ -9,6 +9,8 @@ from torch.autograd import forward_ad
 
 from warpcli.nn import bridge
 
+Function = Callable[..., Tensor]
+
 _LIBRARY = torch.library.Library("warpcli", "DEF")
 
 
@@ -27,11 +29,26 @@ def differentiate(op: Any, backward: Callable[..., Any], save: Callable[..., Non
     torch.library.register_autograd(op, backward, setup_context=save, lib=_LIBRARY)
 
 
-def is_transformed() -> bool:
-    """Under `torch.func` or forward-mode differentiation, where a custom op would be refused or lose its tangents."""
-    return not torch.compiler.is_compiling() and (
-        forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
-    )
+def route(op: Function, run: Function, reference: Function, *tensors: Tensor | None) -> Function:
+    """The registered op, unless something else is right or as right and quicker."""
+    if torch.compiler.is_compiling():
+        return op
+    # Under `torch.func` or forward-mode differentiation, a custom op would be refused or lose its tangents.
+    if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
+        return reference
+    # Where nothing records or watches the call, the dispatcher would only add half again to a small one's time.
+    recording = torch.is_grad_enabled()
+    for tensor in tensors:
+        if tensor is not None and (
+            type(tensor) is not Tensor or (recording and tensor.requires_grad) or not _is_plain(tensor)
+        ):
+            return op
+    watched = torch._C._len_torch_dispatch_stack() or torch._C._len_torch_function_stack() or torch._C._is_tracing()
+    return op if watched or torch.autograd._profiler_enabled() else run
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    return not (tensor.is_meta or tensor.is_neg() or torch._is_functional_tensor(tensor))
 
 
 def needs_reference_gradients(grad: Tensor) -> bool:

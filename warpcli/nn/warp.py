@@ -30,7 +30,7 @@ def flow_warp(
     check_shape("flow", flow.shape, "N,2,H,W", n, 2, h, w)
     check_choice("interpolation", interpolation, INTERPOLATIONS)
     check_choice("border", border, BORDERS)
-    function = reference.flow_warp if library.is_transformed() else _forward_op
+    function = library.route(_forward_op, _run_forward, reference.flow_warp, image, flow)
     return function(image, bridge.as_real(flow, image), interpolation, border)
 
 

@@ -34,7 +34,7 @@ def probe(path: str, max_pixels: int) -> Clip:
     with failing_as(path, _DAMAGED):
         check_whole(path)
     with _picture_stream(path) as stream:
-        check_size(stream.width, stream.height, max_pixels)
+        check_size(stream.codec_context.width, stream.codec_context.height, max_pixels)
         first = next(stream.container.decode(stream), None)
         if first is None:
             raise FormatError("has no frames")
@@ -55,7 +55,7 @@ def _times(stream: Any, period: Fraction) -> tuple[int, ...]:
         # There a packet is a frame, so nothing need be decoded.
         shown = (packet for packet in stream.container.demux(stream) if packet.size and not packet.is_discard)
     else:
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         shown = stream.container.decode(stream)
     spans = [(item.pts, item.duration) for item in shown]
     starts = sorted({start for start, _ in spans if start is not None})
@@ -67,7 +67,7 @@ def _times(stream: Any, period: Fraction) -> tuple[int, ...]:
 def decode(clip: Clip) -> Generator[av.VideoFrame]:
     """Each frame as it is stored. `to_picture` is left to the caller, which can run it on other threads."""
     with _picture_stream(clip.path) as stream:
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         stream.codec_context.options = {"err_detect": "crccheck+explode"}
         frames = itertools.chain(stream.container.decode(stream), [None])
         for index, frame in zip(range(len(clip.times) - 1), frames, strict=False):

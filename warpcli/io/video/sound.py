@@ -19,9 +19,11 @@ class Sound:
                 self._copied[stream.index].metadata.update(stream.metadata)
             else:
                 codec, rate = (
-                    ("libopus", 48000) if container.format.name == "webm" else ("aac", min(stream.rate, 96000))
+                    ("libopus", 48000)
+                    if container.format.name == "webm"
+                    else ("aac", min(stream.codec_context.rate, 96000))
                 )
-                layout = av.AudioLayout(f"{stream.layout.nb_channels}c")
+                layout = av.AudioLayout(f"{stream.codec_context.layout.nb_channels}c")
                 self._encoded[stream.index] = container.add_stream(codec, rate, layout=layout)
                 notes.append(f"the container cannot hold {stream.codec_context.name}, so the sound became {codec}")
         if source.streams.subtitles:

@@ -126,7 +126,7 @@ class Writer:
         rate = encoding.fps or (clip.rate if clip else _USUAL_RATE)
         crf = str(_USUAL_CRF if encoding.crf is None else encoding.crf)
         self._stream = container.add_stream(encoder, rate, {"crf": crf, **_OPTIONS.get(encoder, {})})
-        self._stream.thread_type = "AUTO"
+        self._stream.codec_context.thread_type = "AUTO"
         self._time_base = self._clip.time_base if self._clip else 1 / rate
         self._stream.time_base = self._stream.codec_context.time_base = self._time_base
         if clip and clip.display_matrix:
@@ -138,19 +138,19 @@ class Writer:
             self.notes.append("--fps changes the video's length, so its sound was left out")
 
     def write(self, frame: av.VideoFrame, source_index: int | None) -> None:
-        stream, clip = self._stream, self._clip
+        coder, clip = self._stream.codec_context, self._clip
         if not self._count:
-            stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
+            coder.width, coder.height, coder.pix_fmt = frame.width, frame.height, frame.format.name
             tags = self._file.colours._replace(matrix=0, range=2) if frame.format.is_rgb else self._file.colours
-            stream.colorspace, stream.color_range, stream.color_primaries, stream.color_trc = tags
-        elif (frame.width, frame.height) != (stream.width, stream.height):
-            sizes = f"is {frame.width}x{frame.height}, but the first is {stream.width}x{stream.height}"
+            coder.colorspace, coder.color_range, coder.color_primaries, coder.color_trc = tags
+        elif (frame.width, frame.height) != (coder.width, coder.height):
+            sizes = f"is {frame.width}x{frame.height}, but the first is {coder.width}x{coder.height}"
             raise FileError(self._file.path, f"frame {self._count + 1} {sizes}. Write frames instead of a video")
         index = self._count if source_index is None or not clip else source_index
         start, end = clip.times[index : index + 2] if clip else (index, index + 1)
         frame.pts, frame.time_base, self._durations[start] = start, self._time_base, end - start
         self._count += 1
-        self._mux(stream.encode(frame))
+        self._mux(self._stream.encode(frame))
 
     def finish(self) -> None:
         self._mux(self._stream.encode(None))

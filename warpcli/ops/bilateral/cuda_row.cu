@@ -1,5 +1,5 @@
 // The slice on a GPU, for the usual coarse grid. A block takes part of one row. It blends the grid in y
-// once, into shared memory, which leaves each pixel four nodes to read instead of eight.
+// once, into shared memory, which leaves two of its three axes to each pixel.
 //
 // Constants, beside those of the headers:
 //   THREADS, BINS
@@ -8,7 +8,7 @@
 #include "bilateral/slicing.h"
 #include "include/cuda.h"
 
-constexpr int PIXELS = 4, WORDS = PADDED / 4;
+constexpr int PIXELS = 4, RUN = WIDE ? PIXELS : 1, WORDS = PADDED / 4;
 // An odd number of words, so that the same bin of neighbouring nodes lies in different banks.
 constexpr int NODE_WORDS = BINS * WORDS | 1;
 
@@ -39,10 +39,36 @@ template <class E, int CHANNELS, int STEP> struct Pixels {
 
 template <class V> INLINE void fetch(const void* address, V& value) { value = load_once<V>(address); }
 
-KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
+struct Args : ForwardArgs {
+  i64 samples_ahead, rows_ahead;  // where the blocks that start a few microseconds from now will read
+};
+
+// RUN neighbouring pixels lie in a small box of the grid. Each node of the box is read once for them
+// all, which takes a third of the shared memory traffic of reading four nodes for each pixel.
+// `xs` and `zs` are their positions; `table` starts at node 0.
+INLINE void slice_run(const Quad* table, const float* xs, const float* zs, const float (*in)[INPUTS], float (*sums)[OUTPUTS]) {
+  const auto tent = [](float distance) { return __saturatef(1 - fabsf(distance)); };
+  float lowest = zs[0], highest = zs[0];
+  UNROLL for (int p = 1; p < RUN; ++p) lowest = least(lowest, zs[p]), highest = greatest(highest, zs[p]);
+  const Quad* column = table + int(xs[0]) * NODE_WORDS + int(lowest) * WORDS;
+  _Pragma("unroll 1") for (float x = floorf(xs[0]); x - 1 < xs[RUN - 1]; ++x, column += NODE_WORDS) {
+    const Quad* node = column;
+    _Pragma("unroll 1") for (float z = floorf(lowest); z - 1 < highest; ++z, node += WORDS) {
+      Quad quads[WORDS];
+      UNROLL for (int word = 0; word < WORDS; ++word) quads[word] = node[word];
+      UNROLL for (int p = 0; p < RUN; ++p) {
+        float mapped[OUTPUTS];
+        apply([&](int k) { return quads[k / 4][k % 4]; }, in[p], mapped);
+        EACH(o, OUTPUTS) sums[p][o] += tent(xs[p] - x) * tent(zs[p] - z) * mapped[o];
+      }
+    }
+  }
+}
+
+KERNEL(THREADS)(const Args args, const Origin origin) {
   extern __shared__ Quad table[];  // [node][bin][word]
   const int start = blockIdx.x * THREADS * PIXELS, y = origin.block_y(), n = origin.block_z();
-  const int width = args.image.w, nodes = args.grid.w;
+  const int width = args.image.w, height = args.image.h, nodes = args.grid.w;
 
   // These loads are in flight while the table is filled.
   Pixels<T, INPUTS, IN_STEP> image{};
@@ -51,45 +77,43 @@ KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
   image.each(args.image, n, y, start, read);
   if (GUIDE_IS_GIVEN) guide.each(args.guide, n, y, start, read);
 
+  // A block waits for memory only at its start, so on its own it would leave the bus idle a quarter of the time.
+  const bool wraps = y + int(args.rows_ahead) >= height;
+  const int later_n = n + int(args.samples_ahead) + wraps, later_y = y + int(args.rows_ahead) - wraps * height;
+  if (later_n < int(args.image.n)) {
+    const auto touch = [](const void* address, auto&) { prefetch(address); };
+    image.each(args.image, later_n, later_y, start, touch);
+    if (GUIDE_IS_GIVEN) guide.each(args.guide, later_n, later_y, start, touch);
+  }
+
   const float nodes_per_pixel = float(nodes) / width;
-  const auto cell_of = [&](int x) { return Cell::at(fmaf(x + 0.5f, nodes_per_pixel, -0.5f), nodes); };
-  const Cell row = Cell::at(fmaf(y + 0.5f, float(args.grid.h) / args.image.h, -0.5f), args.grid.h);
-  const int first_node = cell_of(start).lower;
-  const u32 span = cell_of(start + THREADS * PIXELS - 1).upper - first_node + 1;
+  const auto position_of = [&](int x) { return clamp(fmaf(x + 0.5f, nodes_per_pixel, -0.5f), 0.f, nodes - 1.f); };
+  const Cell row = Cell::at(fmaf(y + 0.5f, float(int(args.grid.h)) / height, -0.5f), args.grid.h);
+  const int first_node = position_of(start), span = int(ceilf(position_of(start + THREADS * PIXELS - 1))) - first_node + 1;
   const Frame<const float, 1, int> grid(args.grid, i64(n) * COEFFICIENTS);
-  for (u32 i = threadIdx.x; i < span * BINS * WORDS; i += THREADS) {
-    const int node = i % span, z = i / span / WORDS, word = i / span % WORDS;
+  const float *above = grid.at(0, row.lower, first_node), *below = grid.at(0, row.upper, first_node);
+  for (int i = threadIdx.x; i < span * BINS * WORDS; i += THREADS) {
+    const u32 line = __fdividef(i + 0.5f, span), node = i - line * span;  // exact at these sizes, and far quicker than `/`
     Quad quad;
-    UNROLL for (int j = 0; j < 4; ++j) {
-      const int plane = least(4 * word + j, COEFFICIENTS - 1) * BINS + z;
-      quad[j] = lerp(load<float>(grid.at(plane, row.lower, first_node + node)), load<float>(grid.at(plane, row.upper, first_node + node)), row.t);
+    UNROLL for (u32 j = 0; j < 4; ++j) {
+      const u32 k = PADDED > COEFFICIENTS ? least<u32>(line % WORDS * 4 + j, COEFFICIENTS - 1) : line % WORDS * 4 + j;
+      const u32 offset = (k * BINS + line / WORDS) * grid.stride_c + node;
+      quad[j] = lerp(load<float>(above + offset), load<float>(below + offset), row.t);
     }
-    table[node * NODE_WORDS + z * WORDS + word] = quad;
+    table[node * NODE_WORDS + line] = quad;
   }
   __syncthreads();
 
-  float in[PIXELS][INPUTS], guides[PIXELS];
+  float in[PIXELS][INPUTS], guides[PIXELS], xs[PIXELS], zs[PIXELS], sums[PIXELS][OUTPUTS] = {};
   UNROLL for (int p = 0; p < PIXELS; ++p) {
     EACH(i, INPUTS) in[p][i] = to_unit(image.at(p, i));
     guides[p] = to_unit(guide.at(p, 0));
   }
   if (!GUIDE_IS_GIVEN) own_guides<float>(args.guide.data, in, guides);
+  UNROLL for (int p = 0; p < PIXELS; ++p) xs[p] = position_of(column_of(start, p)), zs[p] = clamp(depth_of(guides[p], BINS), 0.f, BINS - 1.f);
+  UNROLL for (int p = 0; p < PIXELS; p += RUN) slice_run(table - first_node * NODE_WORDS, xs + p, zs + p, in + p, sums + p);
 
   Pixels<T, OUTPUTS, OUT_STEP> out;
-  UNROLL for (int p = 0; p < PIXELS; ++p) {
-    float coefficients[PADDED] = {}, result[OUTPUTS];
-    const Cell x = cell_of(column_of(start, p));
-    const Cell z = Cell::at(depth_of(guides[p], BINS), BINS);
-    UNROLL for (int corner = 0; corner < 4; ++corner) {
-      const float weight = (corner / 2 ? x.t : 1 - x.t) * (corner % 2 ? z.t : 1 - z.t);
-      const Quad* node = table + ((corner / 2 ? x.upper : x.lower) - first_node) * NODE_WORDS + (corner % 2 ? z.upper : z.lower) * WORDS;
-      UNROLL for (int word = 0; word < WORDS; ++word) {
-        const Quad quad = node[word];
-        UNROLL for (int j = 0; j < 4; ++j) coefficients[4 * word + j] += weight * quad[j];
-      }
-    }
-    apply([&](int k) { return coefficients[k]; }, in[p], result);
-    EACH(o, OUTPUTS) out.at(p, o) = from_unit<T>(result[o]);
-  }
+  UNROLL for (int p = 0; p < PIXELS; ++p) EACH(o, OUTPUTS) out.at(p, o) = from_unit<T>(sums[p][o]);
   out.each(args.out, n, y, start, [](void* address, auto value) { store(address, value); });
 }

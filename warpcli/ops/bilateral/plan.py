@@ -6,12 +6,12 @@ from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import MAX_SHARED_BYTES, Gpu
 from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, pixel_step
 
-TUNE: dict = {}
 _GENERAL_BLOCK = {"BLOCK_X": 32, "BLOCK_Y": 4}
 # The tuned kernels hold a pixel's coefficients in registers, and the GPU's find its cell in float32.
 _MOST_COEFFICIENTS = 20
 _MOST_NODES = 256
 _MOST_BINS = 16
+_PREFETCHED_PIXELS = 3 << 17  # a little more than an H100 has in hand, and 6 MB of its L2
 
 
 class _Problem:
@@ -56,16 +56,17 @@ def forward(device: Cpu | Gpu, layouts: Sequence[Layout], has_offset: bool, guid
         kernel = p.kernel("cpu_simd.cpp", **tuned) if simd else p.kernel("cpu.cpp")
         return device.prepare(kernel, layouts, tasks=p.n * p.h)
 
-    threads = TUNE.get("threads") or min((256, 128, 64), key=lambda count: ceil_div(p.w, 4 * count) * (count + 16))
+    threads = min((256, 128, 64), key=lambda count: ceil_div(p.w, 4 * count) * (count + 16))
     span = min(4 * threads * p.nodes // p.w + 4, p.nodes)
     shared_bytes = 16 * span * (p.bins * ceil_div(p.coefficients, 4) | 1)
     if not p.tunable or shared_bytes > MAX_SHARED_BYTES:
         return p.on_any_gpu_grid(device, "cuda.cu")
     moved = [p.image, p.out, *([p.guide] if p.given else [])]
     wide = p.w % 4 == 0 and all(pixel_step(layout) and layout.rows_aligned(4 * layout.itemsize) for layout in moved)
-    kernel = p.kernel("cuda_row.cu", **tuned, THREADS=threads, WIDE=wide and TUNE.get("wide", True))
+    kernel = p.kernel("cuda_row.cu", **tuned, THREADS=threads, WIDE=wide)
     grid = (ceil_div(p.w, 4 * threads), p.h, p.n)
-    return device.prepare(kernel, layouts, grid=grid, block=(threads, 1), shared_bytes=shared_bytes)
+    ahead = divmod(ceil_div(_PREFETCHED_PIXELS, p.w), p.h)
+    return device.prepare(kernel, layouts, ahead, grid=grid, block=(threads, 1), shared_bytes=shared_bytes)
 
 
 def backward(device: Cpu | Gpu, layouts: Sequence[Layout], has_offset: bool, guide_kind: str) -> Launch:
@@ -75,13 +76,13 @@ def backward(device: Cpu | Gpu, layouts: Sequence[Layout], has_offset: bool, gui
     if isinstance(device, Cpu):
         return device.prepare(p.kernel("cpu_backward.cpp"), layouts, tasks=p.n * p.node_rows)
 
+    warps = 4 if p.bins * p.coefficients <= 96 else 8  # fewer are faster, while each one's bins fit its registers
     # The two members of `union Shared`.
-    warps = TUNE.get("warps", 8)
     table_words = 2 * p.bins * ceil_div(p.coefficients, 4) + warps * ceil_div(p.inputs + p.outputs, 4)
     shared_bytes = max(32 * (16 * table_words + 4 * warps), 4 * 33 * 2 * p.bins * p.coefficients + 32 * 16)
     if not p.tunable or shared_bytes > MAX_SHARED_BYTES:
         return p.on_any_gpu_grid(device, "cuda_backward.cu")
     parts = ceil_div(p.h, 128 * p.node_rows)
     grid = (ceil_div(p.w, 32), p.node_rows * parts, p.n)
-    kernel = p.kernel("cuda_backward_tile.cu", BINS=p.bins, WARPS=warps)
+    kernel = p.kernel("cuda_backward_tile.cu", BINS=p.bins, WARPS=warps, RESIDENT=16 // warps)
     return device.prepare(kernel, layouts, [parts], grid=grid, block=(32, warps), shared_bytes=shared_bytes)

@@ -18,8 +18,6 @@ from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_d
 if TYPE_CHECKING:
     from torch import Tensor
 
-TUNE: dict = {}
-
 
 @dataclass(frozen=True)
 class Shift:
@@ -46,7 +44,7 @@ class Shift:
         group = math.gcd(c if interleaved else w, MAX_ALIGNMENT // out.itemsize) if interleaved or out.planar else 1
         while not out.rows_aligned(group * out.itemsize):
             group //= 2
-        threads, words = TUNE.get("threads", 256), TUNE.get("words", 2 if group * out.itemsize == MAX_ALIGNMENT else 4)
+        threads, words = 128, 2 if group * out.itemsize == MAX_ALIGNMENT else 4
         kernel = Kernel.of(
             "channel_shift/cuda.cu",
             **constants,

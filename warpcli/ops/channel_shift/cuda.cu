@@ -9,9 +9,6 @@
 #include "channel_shift/shifting.h"
 #include "include/cuda.h"
 
-#ifndef X_LOAD
-#define X_LOAD load
-#endif
 using Count = Either<same<INDEX, int>, u32, u64>;
 using Group = Pack<T, GROUP>;
 
@@ -40,7 +37,7 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
       const int row = y - move.dy, column = x - move.dx, columns = within(row, height) ? width : 0;
       const T* source = image.at(channel, row, column);
       UNROLL for (int i = 0; i < GROUP; ++i)
-        groups[w][i] = within(column + i, columns) ? X_LOAD<T>(source + i * image.stride_x) : 0;
+        groups[w][i] = within(column + i, columns) ? load<T>(source + i * image.stride_x) : 0;
     }
   }
   UNROLL for (int w = 0; w < WORDS; ++w)

@@ -2,8 +2,10 @@
 #pragma once
 #include "include/tensor.h"
 
-#ifdef MIN_BLOCKS
-#define KERNEL(THREADS) extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS) ENTRY
+// RESIDENT, where a plan gives it, is how many blocks a multiprocessor should hold. It sets the budget of
+// registers, both ways: left alone, the compiler may issue loads one by one to stay within 32.
+#if RESIDENT
+#define KERNEL(THREADS) extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) ENTRY
 #else
 #define KERNEL(THREADS) extern "C" __global__ void __launch_bounds__(THREADS) ENTRY
 #endif
@@ -37,11 +39,9 @@ template <class V> INLINE V load_once(const void* address) {
   return bit_cast<V>(__ldcs(static_cast<const Word<sizeof(V)>*>(address)));
 }
 
+// Into L2.
 INLINE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 template <class V> INLINE void store(void* address, V value) {
-#ifdef X_STCS
-  return __stcs(static_cast<Word<sizeof(V)>*>(address), bit_cast<Word<sizeof(V)>>(value));
-#endif
   *static_cast<Word<sizeof(V)>*>(address) = bit_cast<Word<sizeof(V)>>(value);
 }

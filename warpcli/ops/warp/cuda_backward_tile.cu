@@ -13,15 +13,43 @@
 
 constexpr int THREADS = BLOCK_X * BLOCK_Y, TILE_HEIGHT = BLOCK_Y * ROWS;
 constexpr int WINDOW_WIDTH = BLOCK_X + 2 * MARGIN + 4, WINDOW_HEIGHT = TILE_HEIGHT + 2 * MARGIN;
-// The window is laid out as the gradient is: one plane of interleaved pixels, or a plane for each channel.
-constexpr int ROW_SUMS = WINDOW_WIDTH * STEP, PLANE_SUMS = WINDOW_HEIGHT * ROW_SUMS;
-constexpr int WINDOW_SUMS = WINDOW_HEIGHT * WINDOW_WIDTH * GROUP, CHANNEL_STRIDE = STEP > 1 ? 1 : PLANE_SUMS;
+constexpr int WINDOW_PIXELS = WINDOW_HEIGHT * WINDOW_WIDTH, SLOTS = GROUP == 3 ? 4 : GROUP;
 
-struct alignas(RUN * sizeof(Sum)) Run : Pack<Sum, RUN> {};
+// One pixel of the window.
+struct alignas(SLOTS * sizeof(Sum) < 16 ? SLOTS * sizeof(Sum) : 16) Cell : Pack<Sum, SLOTS> {};
+
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
+constexpr int WIDEST_SWAP = 16;
+#else
+constexpr int WIDEST_SWAP = 8;
+#endif
+
+INLINE bool operator==(ulonglong2 a, ulonglong2 b) { return a.x == b.x && a.y == b.y; }
+
+// In shared memory, an atomic addition of floats is a loop around a compare-and-swap. So all of a
+// pixel's channels share one loop, where the card can swap that many bytes.
+template <class C> INLINE void add_to_cell(C* cell, const C& terms) {
+  if constexpr (!FIXED_POINT && GROUP > 1 && sizeof(C) <= WIDEST_SWAP) {
+    using Bits = Either<sizeof(C) == 8, u64, ulonglong2>;
+    Bits* const address = reinterpret_cast<Bits*>(cell);
+    Bits seen = *address;
+    const auto attempt = [&] {
+      const Bits expected = seen;
+      C sums = bit_cast<C>(expected);
+      UNROLL for (int c = 0; c < GROUP; ++c) sums[c] += terms[c];
+      seen = atomicCAS(address, expected, bit_cast<Bits>(sums));
+      return seen == expected;
+    };
+    // The first attempt mostly succeeds. Inside the loop it would cost the warp its turn, and the kernel a tenth.
+    if (!attempt())
+      while (!attempt()) {}
+  } else {
+    UNROLL for (int c = 0; c < GROUP; ++c) atomicAdd(&(*cell)[c], terms[c]);
+  }
+}
 
 KERNEL(THREADS)(const Args args, const Origin origin) {
-  __shared__ Run runs[WINDOW_SUMS / RUN];
-  Sum* const window = &runs[0][0];
+  __shared__ Cell window[WINDOW_PIXELS];
 
   const int width = args.image.w, height = args.image.h, n = origin.block_z();
   const int thread = threadIdx.y * BLOCK_X + threadIdx.x;
@@ -45,7 +73,8 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
     Gradients gradients[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r)
       gradients[r] = load_gradients<false>(args, n, first, channels, least(top + r, height - 1), least(x, width - 1));
-    for (int i = thread; i < WINDOW_SUMS / RUN; i += THREADS) runs[i] = {};
+    if (first) __syncthreads();  // the group before has been flushed
+    for (int i = thread; i < WINDOW_PIXELS; i += THREADS) window[i] = {};
 
     const auto footprint = [&](int r) { return Footprint::of(x, top + r, vectors[r], width, height, Border::BORDER); };
     if (NEED_FLOW)
@@ -57,11 +86,15 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
       UNROLL for (int j = 0; j < TAPS; ++j)
         UNROLL for (int i = 0; i < TAPS; ++i) {
           const Real weight = at.weight(j, i);
+#ifdef X_SYNC
+          __syncwarp();
+#endif
           if (!inside(r) || weight == 0) continue;
           const int column = at.x.index[i] - window_x, row = at.y.index[j] - window_y;
           if (within(column, WINDOW_WIDTH) && within(row, WINDOW_HEIGHT)) {
-            UNROLL for (int c = 0; c < GROUP; ++c)
-              if (c < channels) adder.add(window + row * ROW_SUMS + column * STEP + c * CHANNEL_STRIDE, weight * gradients[r][c]);
+            Cell terms{};
+            UNROLL for (int c = 0; c < GROUP; ++c) terms[c] = adder.term(weight * gradients[r][c]);
+            add_to_cell(window + row * WINDOW_WIDTH + column, terms);
           } else {
             UNROLL for (int c = 0; c < GROUP; ++c)
               if (c < channels) adder.add(d_image.at(first + c, at.y.index[j], at.x.index[i]), weight * gradients[r][c]);
@@ -71,12 +104,25 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
     __syncthreads();
 
     // No tap lies outside the image, so a run that is not all zero lies inside it.
-    for (int i = thread; i < WINDOW_SUMS / RUN; i += THREADS) {
-      const Run run = runs[i];
+    const auto flush = [&](Sum* address, const Pack<Sum, RUN>& run) {
       bool touched = false;
       UNROLL for (int k = 0; k < RUN; ++k) touched |= run[k] != 0;
-      const int plane = i * RUN / PLANE_SUMS, row = i * RUN % PLANE_SUMS / ROW_SUMS;
-      if (touched) add_together<Sum, RUN>(d_image.at(first + plane, window_y + row, window_x) + i * RUN % ROW_SUMS, run);
+      if (touched) add_together(address, run);
+    };
+    constexpr int ROW_RUNS = WINDOW_WIDTH * STEP / RUN;
+    for (u32 i = thread; i < WINDOW_HEIGHT * ROW_RUNS; i += THREADS) {
+      const u32 row = i / ROW_RUNS, start = i % ROW_RUNS * RUN;
+      Pack<Sum, RUN> runs[STEP > 1 ? 1 : GROUP];
+      UNROLL for (u32 k = 0; k < RUN; ++k) {
+        if constexpr (STEP > 1) {
+          runs[0][k] = window[(i * RUN + k) / STEP][(i * RUN + k) % STEP];
+        } else {
+          const Cell cell = window[i * RUN + k];
+          UNROLL for (int c = 0; c < GROUP; ++c) runs[c][k] = cell[c];
+        }
+      }
+      UNROLL for (int c = 0; c < (STEP > 1 ? 1 : GROUP); ++c)
+        if (c < channels) flush(d_image.at(first + c, window_y + int(row), window_x) + start, runs[c]);
     }
   }
 

@@ -7,17 +7,16 @@ from typing import NamedTuple
 from warpcli.ops.jit.cuda import Gpu
 from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div, pixel_step
 
-TUNE: dict = {}
-
 
 class _Schedule(NamedTuple):
-    """See the constants in cuda.cu."""
+    """See the constants in cuda.cu and include/cuda.h."""
 
     block: tuple[int, int]
     rows: int
     group: int
     lanes: int = 1
     packed: bool = False
+    resident: int = 0
 
     def constants(self, channels: int) -> dict[str, object]:
         return {
@@ -27,6 +26,7 @@ class _Schedule(NamedTuple):
             "GROUP": self.group,
             "LANES": self.lanes,
             "PACKED": self.packed,
+            "RESIDENT": self.resident,
             "RAGGED": channels % self.group > 0,
         }
 
@@ -40,8 +40,8 @@ def forward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: str
     step = pixel_step(image, out)
     constants = _constants(layouts, [flow], step, interpolation, border)
     source, bicubic = "warp/cuda.cu", interpolation == "bicubic"
-    if (image.dtype, step, interpolation) == ("uint8", 3, "bilinear") and w > 4 and max(h, w) < 2**21:
-        source, schedule = "warp/cuda_rgb8.cu", _Schedule((32, 4), rows=4, group=3)
+    if (image.dtype, step, interpolation) == ("uint8", 3, "bilinear") and w > 3 and max(h, w) < 2**21:
+        source, schedule = "warp/cuda_rgb8.cu", _Schedule((32, 4), rows=4, group=3, resident=8)
     elif step <= 1:
         # Measured: a thread does best with about 64 loads in flight.
         group = ceil_div(c, ceil_div(c, 4 if bicubic else 16))
@@ -51,7 +51,6 @@ def forward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: str
     else:
         rows = 1 if bicubic or group * image.itemsize == MAX_ALIGNMENT else 4
         schedule = _Schedule((32, 4), rows, group, lanes=c // group, packed=True)
-    schedule = schedule._replace(**TUNE.get("f", {}))
     kernel = Kernel.of(source, **constants, **schedule.constants(c))
     grid = (*schedule.tiles(h, w), n * ceil_div(c, schedule.group * schedule.lanes))
     return gpu.prepare(kernel, layouts, [0], grid=grid, block=schedule.block)
@@ -68,16 +67,16 @@ def backward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: st
         "FIXED_POINT": scale is not ABSENT,
     }
     source = "warp/cuda_backward.cu"
-    if d_image is not ABSENT and interpolation != "nearest" and 1 <= step <= 3 and TUNE.get("tile", True):
-        source, schedule = TUNE.get("source", "warp/cuda_backward_tile.cu"), _Schedule((32, 4), rows=2, group=min(c, 4))
-        constants |= {"MARGIN": TUNE.get("margin", 2), "RUN": 4 if w % 4 == 0 and d_image.rows_aligned(16) else 1}
+    if d_image is not ABSENT and interpolation != "nearest" and 1 <= step <= 3:
+        source, schedule = "warp/cuda_backward_tile.cu", _Schedule((32, 4), rows=2, group=min(c, 4))
+        schedule = schedule._replace(resident=8 if interpolation == "bilinear" and image.dtype != "float64" else 0)
+        constants |= {"MARGIN": 2, "RUN": 4 if w % 4 == 0 and d_image.rows_aligned(16) else 1}
     elif step <= 1 or c == 3:
         schedule = _Schedule((64, 4), rows=1, group=min(c, 4))
     else:
         group = _widest_group([image, grad, d_image], most=4) if grad.interleaved else 1
         lanes = min(1 << (c // group - 1).bit_length(), 32)
         schedule = _Schedule((64, 2), 4 if interpolation == "bilinear" else 1, group, lanes, packed=True)
-    schedule = schedule._replace(**{k: v for k, v in TUNE.items() if k in schedule._fields})
     kernel = Kernel.of(source, **constants, **schedule.constants(c))
     return gpu.prepare(kernel, layouts, [0], grid=(*schedule.tiles(h, w), n), block=schedule.block)
 

@@ -8,9 +8,6 @@
 // Constants, beside those of the headers: BORDER, BLOCK_X, BLOCK_Y and ROWS as in cuda.cu.
 #include "warp/cuda_common.h"
 
-#ifndef X_THIRD
-#define X_THIRD 0
-#endif
 constexpr u32 BIAS_BITS = 0x4b000000;  // INTEGER_BIAS
 
 // The six bytes of two neighbouring pixels.
@@ -21,7 +18,7 @@ struct PixelPair {
   INLINE explicit PixelPair(const u8* address) {
     const u32 skew = u64(address) & 3;
     const u32* words = reinterpret_cast<const u32*>(address - skew);
-    const u32 first = __ldg(words), second = __ldg(words + 1), third = X_THIRD || skew == 3 ? __ldg(words + 2) : 0;
+    const u32 first = __ldg(words), second = __ldg(words + 1), third = skew == 3 ? __ldg(words + 2) : 0;
     low = __funnelshift_r(first, second, 8 * skew);
     high = __funnelshift_r(second, third, 8 * skew);
   }
@@ -81,29 +78,12 @@ KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {
   if (top + ROWS <= height) {
     Vector vectors[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow(flow, top + r, x);
-#ifdef X_PREFETCH
+    // The taps must wait for the flow. Fetching this place meanwhile serves them, or a neighbouring block's.
     if (threadIdx.x % 8 < ROWS) prefetch(image.at(0, top + threadIdx.x % 8, x));
-#endif
     // A spare pixel on either side keeps PixelPair inside the row.
     bool interior = true;
     UNROLL for (int r = 0; r < ROWS; ++r)
-      interior &= within(NearPosition(x, vectors[r].u).whole - 1, width - 4) & within(NearPosition(top + r, vectors[r].v).whole, height - 1);
-#ifdef X_WORDS
-    if (blockIdx.x * BLOCK_X + BLOCK_X <= width && __all_sync(WHOLE_WARP, interior)) {
-      u32 pixels[ROWS];
-      UNROLL for (int r = 0; r < ROWS; ++r) {
-        const Rgb p = interior_pixel(image, {x, vectors[r].u}, {top + r, vectors[r].v});
-        pixels[r] = __byte_perm(__byte_perm(p[0], p[1], 0x40), p[2], 0x410);
-      }
-      const int phase = threadIdx.x % 4;
-      const u32 selector = phase == 0 ? 0x4210 : phase == 1 ? 0x5421 : 0x6542;
-      UNROLL for (int r = 0; r < ROWS; ++r) {
-        const u32 word = __byte_perm(pixels[r], __shfl_down_sync(WHOLE_WARP, pixels[r], 1), selector);
-        if (phase < 3) store(out.at(0, top + r, x) + phase, word);
-      }
-      return;
-    }
-#endif
+      interior &= within(NearPosition(x, vectors[r].u).whole - 1, width - 3) & within(NearPosition(top + r, vectors[r].v).whole, height - 1);
     if (interior) {
       Rgb pixels[ROWS];
       UNROLL for (int r = 0; r < ROWS; ++r) pixels[r] = interior_pixel(image, {x, vectors[r].u}, {top + r, vectors[r].v});
