@@ -1,11 +1,10 @@
 """Random edits of a batch. Each draws its numbers once, so that two samplings of a crop can be edited alike."""
 
+import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
-
-from warpcli.ops.bilateral.reference import luma
 
 Edit = Callable[[Tensor], Tensor]
 
@@ -33,16 +32,16 @@ def to_srgb(light: Tensor) -> Tensor:
 def another_photo(like: Tensor) -> Edit:
     """Makes good photos into other good photos. From so few, the network would otherwise learn each by heart."""
     dice = _Dice(like)
-    order = torch.where(
-        dice.chance(0.6), dice.between(0, 1, 3).argsort(1), torch.arange(3, device=like.device)[:, None, None]
-    )
+    # Any hue may be any other, so the only sure signs of a cast are in the highlights and the greys.
+    turn = dice.between(0, 2 * math.pi) * dice.chance(0.85)
+    mirrored = dice.chance(0.4)
     saturation, gamma = dice.between(0.6, 1.3) * dice.chance(0.95), 2 ** dice.between(-0.35, 0.35)
     seam = torch.where(dice.chance(0.5), dice.between(0.3, 0.7), 1)
 
     def edit(image: Tensor) -> Tensor:
-        image = image.gather(1, order.expand_as(image))
-        grey = luma(image)[:, None]
-        image = (grey + saturation * (image - grey)).clamp(0, 1) ** gamma
+        image = torch.where(mirrored, image.flip(1), image)
+        grey, across = image.mean(1, keepdim=True), (image.roll(1, 1) - image.roll(-1, 1)) / math.sqrt(3)
+        image = (grey + saturation * (turn.cos() * (image - grey) + turn.sin() * across)).clamp(0, 1) ** gamma
         x = (torch.arange(image.shape[3], device=image.device) + 0.5) / image.shape[3]
         return torch.where(x < seam, image, image.roll(1, 0))
 
@@ -52,12 +51,12 @@ def another_photo(like: Tensor) -> Edit:
 def degradation(like: Tensor) -> Edit:
     """Wrong exposure, a colour cast, haze and noise, in linear light; or nothing at all."""
     dice = _Dice(like)
-    touched = dice.chance(0.65)
+    touched = dice.chance(0.8)
     dark = torch.where(dice.chance(0.7), dice.between(-3.5, -1), dice.between(-7, -3.5))
-    stops = torch.where(dice.chance(0.88), dark, dice.between(0.5, 1.3)) * dice.chance(0.8)
-    cast = dice.between(-0.5, 0.5, 3) * dice.chance(0.3)
+    stops = torch.where(dice.chance(0.88), dark, dice.between(0.5, 1.3)) * dice.chance(0.7)
+    cast = dice.between(-0.7, 0.7, 3) * dice.chance(0.5)
     gain = 2 ** (stops + cast - cast.amax(1, keepdim=True))
-    haze = dice.between(0.03, 0.2) * dice.chance(0.2)
+    haze = dice.between(0.03, 0.2) * dice.chance(0.25)
     shot_noise = 10 ** dice.between(-5.5, -4) * dice.chance(0.5)
 
     def edit(image: Tensor) -> Tensor:

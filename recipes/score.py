@@ -4,6 +4,7 @@ python -m recipes.score auto|detail PHOTOS [MODEL]
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 import torch
@@ -20,6 +21,17 @@ from warpcli.io.sequences import FRAMES, find
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.engine import open_engine
 
+_FAULTS: dict[str, edits.Edit] = {
+    "as they are": lambda light: light,
+    "two stops darker": lambda light: light / 4,
+    "with a warm cast": lambda light: light * torch.tensor([1, 0.75, 0.5])[:, None, None],
+    "with haze": lambda light: 0.9 * light + 0.04,
+}
+
+
+def _in_linear_light(fault: edits.Edit, image: torch.Tensor) -> torch.Tensor:
+    return edits.to_srgb(fault(edits.to_linear(image)))
+
 
 def _edited(photo: np.ndarray, edit: edits.Edit) -> np.ndarray:
     result = edit(torch.from_numpy(with_depth(photo, np.float32)).permute(2, 0, 1)[None])
@@ -33,8 +45,7 @@ def score(name: str, photos: str, model: str | None = None) -> dict[str, np.ndar
     for file in find(photos, FRAMES, recursive=False, max_pixels=MAX_PIXELS).items[HELD_OUT]:
         photo = io.read_image(file.path)
         if name == "auto":
-            darker = _edited(photo, lambda image: edits.to_srgb(edits.to_linear(image) / 4))
-            cases = {"two stops darker": (darker, photo), "as they are": (photo, photo)}
+            cases = {case: (_edited(photo, partial(_in_linear_light, fault)), photo) for case, fault in _FAULTS.items()}
         else:
             cases = {"against the filter": (photo, _edited(photo, local_laplacian))}
         for case, (given, wanted) in cases.items():

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from tests.helpers import DATA, ROOT
 from warpcli.cli import main
 from warpcli.nn import bridge
-from warpcli.ops.jit import cpu
+from warpcli.ops.jit import cpu, cuda, nvrtc
 
 os.environ.setdefault("WARPCLI_CACHE_DIR", str(ROOT / ".pytest_cache" / "kernels"))
 torch.set_num_threads(2)
@@ -27,19 +27,22 @@ def pytest_runtest_setup(item):
 def _use_backend(name, monkeypatch):
     if name in ("avx512", "avx2") and name not in cpu.supported_backends():
         pytest.skip(f"this CPU has no {name}")
-    if name not in ("cpu", "cuda"):
+    if name == "old cuda":  # as if the card were newer than NVRTC, which then gives it the code for sm_75
+        monkeypatch.setattr(nvrtc, "architectures", lambda: [75])
+    elif name not in ("cpu", "cuda"):
         monkeypatch.setenv("WARPCLI_CPU_BACKEND", name)
-    cpu.default_cpu.cache_clear()
-    bridge.processor.cache_clear()
-    yield "cuda" if name == "cuda" else "cpu"
-    cpu.default_cpu.cache_clear()
-    bridge.processor.cache_clear()
+    choices = (cpu.default_cpu, cuda.find_gpu, bridge.processor)
+    for choice in choices:
+        choice.cache_clear()
+    yield "cuda" if "cuda" in name else "cpu"
+    for choice in choices:
+        choice.cache_clear()
 
 
 CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
 
 
-@pytest.fixture(params=["avx512", "avx2", "portable", CUDA])
+@pytest.fixture(params=["avx512", "avx2", "portable", CUDA, pytest.param("old cuda", marks=pytest.mark.gpu)])
 def backend(request, monkeypatch):
     """The device, once for each set of kernels."""
     yield from _use_backend(request.param, monkeypatch)

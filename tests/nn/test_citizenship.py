@@ -4,6 +4,7 @@ import warnings
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from tests.helpers import deterministic, gradients
 from warpcli import nn
@@ -148,3 +149,13 @@ def test_cuda_graphs(exact):
         inputs[0].uniform_()
     graph.replay()
     torch.testing.assert_close(results, step(model, inputs), rtol=1e-4, atol=1e-4)
+
+
+def test_whatever_watches_a_call_sees_the_op():
+    inputs = torch.rand(1, 3, 4, 5), torch.rand(1, 2, 4, 5)
+    assert "warpcli.flow_warp" in make_fx(nn.FlowWarp())(*inputs).code
+    assert "warpcli.flow_warp" in str(torch.export.export(nn.FlowWarp(), inputs).graph)
+    with torch.profiler.profile() as profile:
+        nn.flow_warp(*inputs)
+    assert "warpcli::flow_warp" in {event.name for event in profile.events()}
+    assert nn.flow_warp(*(tensor.to("meta") for tensor in inputs)).is_meta

@@ -8,30 +8,65 @@ import torch
 from tests.helpers import gradients, lay_out
 from tests.nn import test_bilateral, test_shift, test_warp, test_warp_gradients
 from warpcli import nn
+from warpcli.bench.cases import Case
 from warpcli.errors import BuildError
 from warpcli.nn import bridge
+from warpcli.ops.bilateral import Slice
+from warpcli.ops.bilateral.guides import KINDS
 from warpcli.ops.jit import nvrtc
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import Kernel
+from warpcli.ops.jit.kernel import SOURCE_ROOT, Kernel
 
 pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="NVRTC is not installed")
 
 
-@pytest.fixture(params=[75, 90], ids="sm_{}".format)
-def built(request, monkeypatch):
+def build_for(target, monkeypatch):
     """Makes `nn` plan for a GPU and compile, but launch nothing. Gives the kernels' names."""
     names = []
 
     @dataclass(frozen=True)
     class AbsentGpu(Gpu):
         def prepare(self, kernel, *_, **__):
-            assert nvrtc.cubin(kernel, self.architecture).startswith(b"\x7fELF")
+            assert nvrtc.build(kernel, self.target).startswith(b"\x7fELF" if target.startswith("sm") else b"//")
             names.append(kernel.name)
             return lambda *_: None
 
-    monkeypatch.setattr(bridge, "processor", lambda _: AbsentGpu(0, request.param))
+    monkeypatch.setattr(bridge, "processor", lambda _: AbsentGpu(0, target))
     monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: 0, raising=False)
     return names
+
+
+@pytest.fixture(params=["sm_75", "sm_90"])
+def built(request, monkeypatch):
+    return build_for(request.param, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "architecture", [*(a for a in nvrtc.architectures() if a >= 75), 999] if nvrtc.version() else []
+)
+def test_every_source_compiles_for_every_card(architecture, monkeypatch):
+    names = build_for(nvrtc.target_for(architecture), monkeypatch)
+    cpu = torch.device("cpu")
+    for case in (
+        Case("warp", (1, 3, 8, 64), "uint8", interleaved=True),
+        Case("warp", (1, 3, 8, 64)),
+        Case("warp", (1, 8, 8, 64), "bfloat16", interleaved=True),
+        Case("slice", (1, 1, 8, 64)),
+        Case("slice", (1, 1, 8, 8)),
+        Case("shift", (1, 3, 8, 64)),
+        Case("splat", (1, 3, 8, 64), "uint8", interleaved=True),
+    ):
+        inputs, (function, _) = case.inputs(cpu), case.functions
+        gradients(function, inputs, inputs[0]) if "float" in case.dtype else function(*inputs)
+    assert set(names) == {f"{path.parent.name}_{path.stem}" for path in SOURCE_ROOT.glob("*/*.cu")}
+
+
+@pytest.mark.parametrize("guide", KINDS)
+def test_the_learnt_guides_compile(built, guide):
+    for width in (8, 64):
+        image, grid = torch.zeros(1, 3, 8, width, dtype=torch.uint8), torch.zeros(12, 8, 16, 16)
+        bridge.launch(Slice(True, guide), bridge.processor(None), (image, torch.zeros(1, 1, 1, 112), grid, image))
+    assert built == ["bilateral_cuda", "bilateral_cuda_row"]
 
 
 def test_the_warp_compiles(built):
@@ -65,4 +100,4 @@ def test_the_shift_compiles(built):
 
 def test_a_failed_build_shows_nvrtcs_message():
     with pytest.raises(BuildError, match='identifier "no_such_type" is undefined'):
-        nvrtc.cubin(Kernel.of("warp/cuda.cu", PIXEL="no_such_type"), 90)
+        nvrtc.build(Kernel.of("warp/cuda.cu", PIXEL="no_such_type"), "sm_90")

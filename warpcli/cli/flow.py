@@ -26,7 +26,7 @@ from warpcli.pipeline.steps import flow as steps
 
 command = typer.Typer(
     no_args_is_help=True,
-    help="Estimate, show, convert, inspect and score flows.\n\nExample: warpcli flow estimate a.png b.png -o flow.flo",
+    help="Estimate, show, convert, inspect and score flows.\n\nExample: warpcli flow estimate a.png b.png -o ab.flo",
 )
 
 Container = Annotated[

@@ -11,6 +11,7 @@ import json
 import os
 import platform
 from collections.abc import Iterable
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def changed_fields(options: Any) -> object:
 def digest_inputs(inputs: Iterable[dict[str, Item]]) -> str:
     def stamp(item: Item) -> tuple[object, ...]:
         status = Path(item.path).stat()
-        return os.path.realpath(item.path), item.frame, status.st_size, status.st_mtime_ns
+        return realpath(item.path), item.frame, status.st_size, status.st_mtime_ns
 
     return digest([{role: stamp(item) for role, item in roles.items()} for roles in inputs])
 
@@ -59,12 +60,12 @@ class Journal:
     @classmethod
     def of(cls, place: Place, options: object) -> "Journal":
         """A sequence's records travel with it. A single file's go to the cache, to leave no litter beside it."""
-        top = os.path.realpath(place.folder or Path(place.name).parent)
+        top = realpath(place.folder or Path(place.name).parent)
         return cls(top, top if place.folder else str(cache.directory() / "resume" / digest(top)), digest(options))
 
     def key(self, path: str) -> str:
         folder, name = os.path.split(path)
-        return os.path.relpath(Path(os.path.realpath(folder), name), self.top)
+        return os.path.relpath(Path(realpath(folder), name), self.top)
 
     def append(self, path: str, finished: Path, inputs: str, device: str, metrics: dict[str, Any]) -> None:
         status = finished.stat()

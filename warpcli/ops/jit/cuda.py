@@ -1,4 +1,4 @@
-"""The CUDA backend: loads NVRTC's machine code and launches it through the driver."""
+"""The CUDA backend: loads what NVRTC built and launches it through the driver."""
 
 from array import array
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ MAX_SHARED_BYTES = 64 << 10  # what sm_75 offers a block
 @dataclass(frozen=True)
 class Gpu:
     ordinal: int
-    architecture: int
+    target: str  # as in sm_90
     backend: ClassVar[str] = "cuda"
 
     def prepare(
@@ -70,11 +70,11 @@ def find_gpu(ordinal: int) -> Gpu:
         raise DeviceError(f"there is no GPU {ordinal}: this machine shows {count}, numbered from 0")
     if nvrtc.version() is None:
         raise DeviceError(f"NVRTC is not installed: {driver.INSTALL_CUDA}")
-    return Gpu(ordinal, driver.architecture(ordinal))
+    return Gpu(ordinal, nvrtc.target_for(driver.architecture(ordinal)))
 
 
 @once
 def _load(gpu: Gpu, kernel: Kernel) -> Any:
     with driver.on_device(gpu.ordinal):
-        module = driver.call("cuModuleLoadData", nvrtc.cubin(kernel, gpu.architecture))
+        module = driver.call("cuModuleLoadData", nvrtc.build(kernel, gpu.target))
         return driver.call("cuModuleGetFunction", module, kernel.name.encode())

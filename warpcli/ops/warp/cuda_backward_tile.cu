@@ -86,9 +86,7 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
       UNROLL for (int j = 0; j < TAPS; ++j)
         UNROLL for (int i = 0; i < TAPS; ++i) {
           const Real weight = at.weight(j, i);
-#ifdef X_SYNC
-          __syncwarp();
-#endif
+          __syncwarp();  // or lanes that retried would run the later taps on their own
           if (!inside(r) || weight == 0) continue;
           const int column = at.x.index[i] - window_x, row = at.y.index[j] - window_y;
           if (within(column, WINDOW_WIDTH) && within(row, WINDOW_HEIGHT)) {

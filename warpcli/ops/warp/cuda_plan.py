@@ -69,7 +69,7 @@ def backward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: st
     source = "warp/cuda_backward.cu"
     if d_image is not ABSENT and interpolation != "nearest" and 1 <= step <= 3:
         source, schedule = "warp/cuda_backward_tile.cu", _Schedule((32, 4), rows=2, group=min(c, 4))
-        schedule = schedule._replace(resident=8 if interpolation == "bilinear" and image.dtype != "float64" else 0)
+        schedule = schedule._replace(resident=9 if interpolation == "bilinear" and image.dtype != "float64" else 0)
         constants |= {"MARGIN": 2, "RUN": 4 if w % 4 == 0 and d_image.rows_aligned(16) else 1}
     elif step <= 1 or c == 3:
         schedule = _Schedule((64, 4), rows=1, group=min(c, 4))

@@ -104,7 +104,8 @@ class InfoStep(FlowStep):
 
     def __call__(self, frame: Frame) -> Result:
         flow, name = frame.read("source", self.flows.read_named)
-        return Result(metrics={"format": name, **metrics.flow_summary(flow)})
+        with frame.engine.stopwatch.stage("kernel"):
+            return Result(metrics={"format": name, **metrics.flow_summary(flow)})
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,9 @@ class EvalStep(FlowStep):
     def __call__(self, frame: Frame) -> Result:
         ours, truth = (frame.read(role, self.flows.read) for role in ("source", "truth"))
         ours = self.fitting.apply(ours, frame.name("source"), truth, frame.name("truth"))
-        scores, errors = metrics.flow_errors(ours, truth)
-        result = Result({"output": Picture(colour.error_map(errors))} if frame.has("output") else {}, scores)
+        with frame.engine.stopwatch.stage("kernel"):
+            scores, errors = metrics.flow_errors(ours, truth)
+            result = Result({"output": Picture(colour.error_map(errors))} if frame.has("output") else {}, scores)
         if not scores["valid_pixels"]:
             result.notes.append(f"{frame.name('truth')} and its estimate share no valid pixel, so there is no score")
         elif missing := np.count_nonzero(geometry.known(truth) & ~geometry.known(ours)):
