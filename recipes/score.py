@@ -1,9 +1,10 @@
-"""Scores a model at full size on the photos that `make_model` held out.
+"""Scores a model at full size on the photos that its recipe held out.
 
 python -m recipes.score auto|detail PHOTOS [MODEL]
 """
 
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,17 +12,17 @@ import torch
 
 from recipes import edits
 from recipes.local_laplacian import local_laplacian
-from recipes.make_model import HELD_OUT
+from recipes.photos import split
 from warpcli import io
 from warpcli.enhance import model_files
 from warpcli.flow.metrics import psnr
-from warpcli.io.files import MAX_PIXELS
 from warpcli.io.picture import with_depth
-from warpcli.io.sequences import FRAMES, find
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.engine import open_engine
 
-_FAULTS: dict[str, edits.Edit] = {
+Edit = Callable[[torch.Tensor], torch.Tensor]
+
+_FAULTS: dict[str, Edit] = {
     "as they are": lambda light: light,
     "two stops darker": lambda light: light / 4,
     "with a warm cast": lambda light: light * torch.tensor([1, 0.75, 0.5])[:, None, None],
@@ -29,11 +30,11 @@ _FAULTS: dict[str, edits.Edit] = {
 }
 
 
-def _in_linear_light(fault: edits.Edit, image: torch.Tensor) -> torch.Tensor:
+def _in_linear_light(fault: Edit, image: torch.Tensor) -> torch.Tensor:
     return edits.to_srgb(fault(edits.to_linear(image)))
 
 
-def _edited(photo: np.ndarray, edit: edits.Edit) -> np.ndarray:
+def _edited(photo: np.ndarray, edit: Edit) -> np.ndarray:
     result = edit(torch.from_numpy(with_depth(photo, np.float32)).permute(2, 0, 1)[None])
     return with_depth(result[0].permute(1, 2, 0).contiguous().numpy(), np.uint8)
 
@@ -42,7 +43,7 @@ def score(name: str, photos: str, model: str | None = None) -> dict[str, np.ndar
     """For each case, a row for each photo: its PSNR before and after."""
     network, engine = model_files.read_model(model_files.locate(model or name)), open_engine("cpu", 2)
     rows: dict[str, list[list[float | None]]] = {}
-    for file in find(photos, FRAMES, recursive=False, max_pixels=MAX_PIXELS).items[HELD_OUT]:
+    for file in split(photos)[1]:
         photo = io.read_image(file.path)
         if name == "auto":
             cases = {case: (_edited(photo, partial(_in_linear_light, fault)), photo) for case, fault in _FAULTS.items()}

@@ -57,6 +57,7 @@ def test_a_stopped_run_resumes_to_the_same_model(cli, refused, monkeypatch, guid
         cli(*options, "-y", status=130)
     assert "already exists" in refused(*options)
     assert "other pairs or options" in refused(*options, "--resume", "--seed", 1)
+    assert "other pairs or options" in refused("train", "in", "in", *options[3:], "--resume")
     cli(*options, "--resume")
     assert all(np.array_equal(value, unbroken[name]) for name, value in state().items())
 

@@ -79,6 +79,17 @@ def test_a_cut_file_is_refused_quietly(tmp_path, capfd, suffix, share):
     assert capfd.readouterr().err == ""
 
 
+def test_a_jpeg_with_its_middle_missing(tmp_path):
+    io.write_image(tmp_path / "a.jpg", noise((64, 64, 3)))
+    data = (tmp_path / "a.jpg").read_bytes()
+    (tmp_path / "a.jpg").write_bytes(data[: len(data) // 4] + data[-len(data) // 8 :])
+    with pytest.raises(WarpcliError, match="damaged or cut JPEG"):
+        io.read_image(tmp_path / "a.jpg")
+    (tmp_path / "a.jpg").write_bytes(data[:-2] + bytes(50) + data[-2:])
+    with pytest.warns(UserWarning, match=r"a\.jpg: may be damaged"):
+        assert io.read_image(tmp_path / "a.jpg").shape == (64, 64, 3)
+
+
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     path = tmp_path / "a.png"
     path.write_bytes(b"old")

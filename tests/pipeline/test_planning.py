@@ -67,6 +67,18 @@ def test_a_missing_file_is_named_without_numbers(refused):
     assert "flows/b.flo: is missing" in refused("warp", "frames", "flows")
 
 
+def test_the_names_that_datasets_use(cli):
+    write_frames("tartan", [8, 9], name="{:06}_left.png")
+    write_flows("tartan", [8], name="{:06}_000009_flow.npy")
+    assert "tartan/000009_left.png + tartan/000008_000009_flow.npy" in cli("warp", "tartan", "tartan").err
+    for ending in ("10", "11"):
+        write_frames("kitti", [4, 5], name=f"{{:06}}_{ending}.png")
+    write_flows("occ", [4, 5], name="{:06}_10.png")
+    assert "warning" not in cli("warp", "kitti/*_11.png", "occ", "--target", "kitti/*_10.png").err
+    assert "both the source and its target" in cli("warp", "kitti/*_11.png", "occ", "--target", "kitti", "-y").err
+    assert "do not count up" in cli("flow", "estimate", "kitti").err
+
+
 def test_a_single_file_serves_all(cli):
     write_frames("frames", [1, 5, 6])
     write_flows("flows", [7, 8])
@@ -119,6 +131,10 @@ def test_outputs_that_would_destroy_something(cli, refused):
     Path("link").symlink_to("frames")
     assert "link/0001.png: is also an input" in refused(*shift, "-y", "-o", "link")
     assert "is one file, but there are 2 outputs" in refused(*shift, "-o", "one.png")
+    write_flows("flows", [1])
+    assert "frames/0001.png: is also an input" in refused("warp", "frames", "flows", "-y", "-o", "frames")
+    Path("mine.json").write_text("{}")
+    assert "mine.json: already exists" in refused(*shift, "--resume", "--timings", "mine.json")
     write_frames("out", [2])
     assert "out/0002.png: already exists" in refused(*shift, "-o", "out")
     assert "out/0002.png: already exists" in refused(*shift, "-o", "out", "--resume")
@@ -137,6 +153,17 @@ def test_targets_are_matched_by_name_or_else_by_order(cli, refused):
         assert [frame["psnr_after_db"] for frame in timings["per_frame"]] == [100, 100]
     Path("named/0002.png").rename("named/0003.png")
     assert "named/0002.png: is missing" in refused("warp", "frames", "flows", "-y", "--target", "named")
+
+
+def test_names_that_only_partly_match(cli, refused):
+    write_frames("frames", [1, 2, 3])
+    write_frames("later", [2, 3, 4])
+    write_flows("flows", [1, 2, 3])
+    assert "later/0001.png: is missing" in refused("enhance", "frames", "--like", "later")
+    assert "only some of their names match" in cli("warp", "frames", "flows", "--target", "later").err
+    for folder, numbers in (("ours/a", [1, 2]), ("ours/b", [1]), ("true/a", [5]), ("true/b", [5, 6])):
+        write_flows(folder, numbers)
+    assert "folder by folder" in refused("flow", "eval", "ours", "true", "-r")
 
 
 def test_a_bad_frame_stops_the_job_unless_it_is_to_keep_going(cli):

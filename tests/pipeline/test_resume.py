@@ -98,6 +98,20 @@ def test_one_file_resumes_too_and_leaves_no_record_beside_it(cli):
     assert sorted(path.name for path in Path().iterdir()) == ["0001.png", "0001_shifted.png"]
 
 
+def test_a_mask_is_not_taken_for_a_finished_frame(cli):
+    write_job(1, (6, 8))
+    cli("warp", "frames/0.png", "flow.flo", "--mask", "m.png")
+    cli("warp", "frames/0.png", "flow.flo", "-o", "m.png", "--resume")
+    assert Path("m.png").read_bytes() == Path("0_warped.png").read_bytes()
+
+
+def test_numbered_outputs_inside_the_tree_and_their_timings_resume(cli):
+    write_job(2, (6, 8))
+    for frames in (2, 0):
+        cli(*WARP, "-r", "-o", "frames/out/%04d.png", "--resume", "--timings", "t.json")
+        assert json.loads(Path("t.json").read_text())["frames"] == frames
+
+
 def test_the_score_covers_the_frames_that_were_kept(cli):
     write_job(4, (6, 8))
     scored = (*WARP, "--target", "frames", "--timings", "-", "--resume")

@@ -114,6 +114,21 @@ def test_n_minus_one_flows_give_as_many_frames(cli, refused):
     assert "flows/0008.flo: is missing. 10 frames and 8 flows" in refused("warp", "clip.mp4", "flows", "-y")
 
 
+def test_a_videos_backward_flows_pair_with_the_frame_before(cli):
+    write_clip("clip.mp4")
+    write_flows("flows", range(2, 11), (48, 64))
+    assert "clip.mp4 (frame 1) + flows/0002.flo -> out/000002.png" in cli("warp", "clip.mp4", "flows", "-o", "out").err
+
+
+@pytest.mark.parametrize("options", ["-o out.avi", "-o out.avi --codec mjpeg", "-o out.mp4 --codec mpeg4"])
+def test_old_formats_get_the_colours_and_the_rate_that_players_assume(cli, options):
+    write_clip("clip.ts", full=True, sound="aac")
+    cli("shift", "clip.ts", *STILL, *options.split())
+    with av.open(options.split()[1]) as container:
+        assert (container.streams.video[0].frames, container.streams.video[0].average_rate) == (10, 25)
+        np.testing.assert_allclose(colours_of(next(container.decode(video=0))), PATCHES[CENTRES], atol=3)
+
+
 def test_frames_to_video(cli, refused):
     Path("frames").mkdir()
     for number in range(3):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from warpcli.cli import flow_reports
-from warpcli.cli.job import finder, run_job, survey
+from warpcli.cli.job import check_job, finder, run_job, survey
 from warpcli.cli.options import (
     FileOptions,
     FlowFormatOption,
@@ -62,7 +62,11 @@ def estimate(
         outputs["backward"] = _flow_output(backward, "backward", to, None if second else "second")
     find = finder(source, outputs, job)
     frames = find(source, FRAMES)
-    plan = Plan.each(frames).attach("second", find(second, FRAMES)) if second else Plan.consecutive(frames)
+    plan = (
+        Plan.each(frames).attach("second", find(second, FRAMES), offset="accept")
+        if second
+        else Plan.consecutive(frames)
+    )
     run_job(plan, steps.EstimateStep(FlowOptions(flow_format), preset), outputs, job)
 
 
@@ -89,6 +93,7 @@ def show(
     outputs = {"output": Output(job.output, "colour", ".png")}
     plan = Plan.each(finder(flow, outputs, job)(flow, FLOWS))
     if max_flow is None:
+        check_job(plan, steps.ShowStep(), outputs, job)
         max_flow = max((row["longest"] for row in survey(plan, steps.LongestStep(reading.options), job)), default=0)
     run_job(plan, steps.ShowStep(reading.options, max_flow, legend, arrows), outputs, job)
 
@@ -136,5 +141,6 @@ def occlusion(
     """
     outputs = {"output": Output(job.output, "occlusion", ".png")}
     find = finder(forward, outputs, job)
-    plan = Plan.each(find(forward, FLOWS)).attach("backward", find(backward, FLOWS))
+    # A backward flow may be named after the later frame.
+    plan = Plan.each(find(forward, FLOWS)).attach("backward", find(backward, FLOWS), offset="accept")
     run_job(plan, steps.OcclusionStep(reading.options), outputs, job)

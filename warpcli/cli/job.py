@@ -27,8 +27,15 @@ def finder(source: str, outputs: dict[str, Output], options: ReadOptions) -> Cal
     """Lists a command's inputs, passing over the outputs that an earlier run left inside their tree."""
     options.settings()  # bad usage is reported before a bad file
     names = [output.name or output.default(source) for output in outputs.values()]
+    names = [str(Path(name).parent) if sequences.PATTERN.search(Path(name).name) else name for name in names]
     skip = {os.path.realpath(name) for name in names} if names and holds_records(names[0]) else set()
     return partial(sequences.find, recursive=options.recursive, max_pixels=options.max_pixels, skip=skip)
+
+
+def check_job(plan: Plan, step: Step, outputs: dict[str, Output], options: ReadOptions) -> None:
+    """Refuses now whatever `run_job` would refuse after a long survey."""
+    trial = dataclasses.replace(plan, tasks=[task._replace(outputs={}) for task in plan.tasks], notes=[])
+    Run(trial, step, {role: direct(trial, role, output) for role, output in outputs.items()}, options.settings())
 
 
 def survey(plan: Plan, step: Step, options: ReadOptions) -> list[dict[str, Any]]:
@@ -74,6 +81,6 @@ def run_job(
         print(run.report.as_json(), end="")
     if show:
         show(run.report)
-    summary.show(run.report, [place.name for place in places.values()], options.quiet)
+    summary.show(run.report, [place.name for place in places.values()], not plan.single, options.quiet)
     if len(run.report.done) < len(run.report.frames):
         raise typer.Exit(1)

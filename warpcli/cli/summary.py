@@ -16,9 +16,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def show(report: Report, places: list[str], quiet: bool) -> None:
+def show(report: Report, places: list[str], many: bool, quiet: bool) -> None:
     if places and not quiet:
-        for label, text in _rows(report, " and ".join(places)).items():
+        for label, text in _rows(report, " and ".join(places), many).items():
             terminal.say(f"{label:<7}", text)
     notes = Counter([*report.notes, *(note for frame in report.frames for note in frame.notes)])
     for note, count in notes.most_common(_MOST_NOTES):
@@ -32,8 +32,8 @@ def show(report: Report, places: list[str], quiet: bool) -> None:
         terminal.error(f"{len(failures):,} of {counted(len(report.frames), 'frame')} failed")
 
 
-def _rows(report: Report, place: str) -> dict[str, str]:
-    done, many = report.done, len(report.frames) + len(report.skipped) != 1
+def _rows(report: Report, place: str, many: bool) -> dict[str, str]:
+    done = report.done
     rows = {
         "wrote": f"{counted(len(done), 'frame')} to {place}"
         if many or not done

@@ -2,6 +2,7 @@
 
 import math
 import random
+import zlib
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -61,16 +62,15 @@ def command(
     resuming = resume and checkpoint.exists()
     if output.exists() and any(output.samefile(item.path) for pair in files for item in pair):
         raise FileError(output, "is also an input, and an input is never overwritten. Choose another name")
-    recipe = digest([seed, held_out, [(item.folder, item.stem) for item, _ in files]])
     random.Random(seed).shuffle(files)
     kept = min(math.ceil(held_out * len(files)), len(files) - 1, _MOST_HELD_OUT)
     Disk().prepare([str(output), str(checkpoint)], lambda _: overwrite or resuming)
-    trainer = training.Trainer(output, Config(guide), on, seed, recipe)
-    if resuming:
-        trainer.resume()
 
     with terminal.progress(len(files), "pairs", quiet) as advance:
         squares = pairs.load(files, max_pixels, advance)
+    trainer = training.Trainer(output, Config(guide), on, seed, digest([seed, kept, zlib.crc32(squares.numpy().data)]))
+    if resuming:
+        trainer.resume()
     if on.type == "cuda" and squares.nbytes < torch.cuda.mem_get_info(on)[0] / 2:
         squares = squares.to(on)
     if not kept:

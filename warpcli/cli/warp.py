@@ -61,5 +61,9 @@ def command(
             named_after="source" if splat and plan.listings["source"].form != "file" else None,
         )
     if target:
-        plan.attach("target", find(target, FRAMES))
+        plan.attach("target", find(target, FRAMES), offset="warn")
+        if (first := plan.tasks[0].inputs)["target"] == first["source"]:
+            plan.notes.append(
+                f"{first['source']} is both the source and its target. The target is the flow's other frame"
+            )
     run_job(plan, WarpStep(reading.options, border, interpolation, fitting.options, splat), outputs, job)

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,13 @@ def checkpoint_path(model_path: Path) -> Path:
     return model_path.with_name(f"{model_path.name}.checkpoint")
 
 
+def loss_of(out: Tensor, targets: Tensor, floor: float = 1e-3) -> Tensor:
+    """Each picture's RMS error, so that the worst do not drown the rest. Below `floor` it turns into a mean square."""
+    # Clipping will put right whatever overshoots a target that is itself clipped.
+    error = torch.where(((targets == 1) & (out > 1)) | ((targets == 0) & (out < 0)), 0, out - targets)
+    return (error.square().mean((1, 2, 3)) + floor**2).sqrt().mean()
+
+
 def mean_psnr(
     squares: Tensor, device: torch.device, enhance: Callable[[Tensor], Tensor] = lambda image: image
 ) -> float:
@@ -82,7 +90,8 @@ class Trainer:
         """Yields after each step. Only the scoring waits for the GPU."""
         progress, start = self.progress, time.perf_counter() - self.progress.seconds
         while (spent := budget.spent(progress)) < 1:
-            torch.manual_seed(self._seed << 32 | progress.step)  # so that a resumed run draws what it would have
+            # Seeded by the step, so that a resumed run draws what it would have.
+            torch.manual_seed(zlib.crc32(b"%d %d" % (self._seed, progress.step)))
             self._step(draw(), min((progress.step + 1) / _WARM_UP_STEPS, (1 + math.cos(math.pi * spent)) / 2))
             progress.step, progress.seconds = progress.step + 1, time.perf_counter() - start
             if progress.step % _STEPS_PER_SCORE[self._device.type] == 0 or budget.spent(progress) == 1:
@@ -91,16 +100,10 @@ class Trainer:
 
     def _step(self, batch: Batch, rate: float) -> None:
         out = nn.bilateral_slice(batch.inputs, self.model.guide(batch.inputs), self.model.grid(batch.views))
-        # Clipping will put right whatever overshoots a target that is itself clipped.
-        error = torch.where(
-            ((batch.targets == 1) & (out > 1)) | ((batch.targets == 0) & (out < 0)), 0, out - batch.targets
-        )
-        # Each picture's RMS error: unlike one mean square, it does not let the worst pictures drown the rest.
-        loss = (error.square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
         for group in self._optimiser.param_groups:
             group["lr"] = _LEARNING_RATE * group["share"] * rate
         self._optimiser.zero_grad()
-        loss.backward()
+        loss_of(out, batch.targets).backward()
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1)  # this also spreads any NaN to every weight
         self._optimiser.step()
 
@@ -132,9 +135,7 @@ class Trainer:
                     self._optimiser.state[parameter] = moments
                 self.progress = Progress(**json.loads(metadata["progress"]))
         if not same:
-            raise FileError(
-                path, "is from a run with other pairs or options. Give the same ones, or start again with -y"
-            )
+            raise FileError(path, "is from a run with other pairs or options. Give the same, or replace --resume by -y")
         if not self.path.exists():
             self.progress.best_psnr_db = None
 

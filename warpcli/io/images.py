@@ -61,6 +61,13 @@ def write_image(path: PathLike, image: ArrayLike) -> None:
     pixels = np.asarray(image)
     if pixels.ndim not in (2, 3) or not pixels.size:
         raise ValueError(f"image has shape {pixels.shape}; expected H,W or H,W,C")
+    if (
+        pixels.ndim == 3
+        and pixels.shape[0] <= 4
+        and pixels.shape[2] not in format_for(path).channels
+        and pixels.shape[2] > 4
+    ):
+        raise ValueError(f"image has shape {pixels.shape}; expected H,W or H,W,C, with the channels last")
     if pixels.dtype.name not in DTYPES:
         raise TypeError(f"image has dtype {pixels.dtype}; expected uint8, uint16 or a float")
     data, losses = encode_picture(path, Picture.of(pixels.astype(pixels.dtype.name, copy=False)))
@@ -78,8 +85,8 @@ def read_picture(path: PathLike, max_pixels: int = MAX_PIXELS) -> Picture:
     with naming(path):
         if image_format := sniff(data):
             picture = image_format.codec.decode(data, max_pixels)
-            if picture.frames > 1:
-                warnings.warn(f"{path}: holds several pictures, and only the first is used", stacklevel=3)
+            if picture.caveat:
+                warnings.warn(f"{path}: {picture.caveat}", stacklevel=3)
             return picture
         if data[:4] == b"PIEH":
             raise FormatError("is a flow, not an image. The frame comes first, then the flow")

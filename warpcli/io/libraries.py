@@ -11,7 +11,7 @@ import numpy as np
 
 from warpcli.io.exif import upright
 from warpcli.io.files import FormatError, check_size
-from warpcli.io.picture import Picture
+from warpcli.io.picture import ONLY_THE_FIRST, Picture
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
@@ -85,7 +85,7 @@ def pillow_decode(reader: type["ImageFile"], data: memoryview, max_pixels: int) 
             palette = np.pad(palette, ((0, max(int(pixels.max()) + 1 - len(palette), 0)), (0, 0)))
             if "transparency" in info:
                 palette = np.column_stack([palette, np.uint8(255) * (np.arange(len(palette)) != info["transparency"])])
-        frames = getattr(image, "n_frames", 1)
+        caveat = ONLY_THE_FIRST if getattr(image, "is_animated", False) else None
     return upright(
         Picture(
             pixels,
@@ -93,7 +93,7 @@ def pillow_decode(reader: type["ImageFile"], data: memoryview, max_pixels: int) 
             palette=palette,
             icc=info.get("icc_profile") or None,
             exif=info.get("exif"),
-            frames=frames,
+            caveat=caveat,
         )
     )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import DTypeLike
 
+ONLY_THE_FIRST = "holds several pictures, and only the first is used"
 DTYPES = ("uint8", "uint16", "float16", "float32", "float64")
 
 
@@ -18,7 +19,7 @@ class Picture:
     icc: bytes | None = None
     exif: bytes | None = None  # from the TIFF header on
     png_chunks: tuple[tuple[bytes, bytes], ...] = ()  # gamma, primaries and the like
-    frames: int = 1  # in the file, of which this is the first
+    caveat: str | None = None  # what the user should be told of the file
 
     @classmethod
     def of(cls, pixels: np.ndarray) -> "Picture":

@@ -135,7 +135,8 @@ def _matches(pattern: str, skip: Collection[str]) -> Iterator[Item]:
     top = _fixed_part(pattern)
     for match in glob.iglob(str(Path(pattern).relative_to(top)), root_dir=top, recursive=True):  # noqa: PTH207
         path = top / match
-        if not path.is_dir() and not any(str(part) in skip for part in path.absolute().parents):
+        folders = [top / folder for folder in Path(match).parents[:-1]] if skip else []
+        if not path.is_dir() and not any(os.path.realpath(folder) in skip for folder in folders):
             yield _item(str(path), *os.path.split(match))
 
 

@@ -13,7 +13,7 @@ from warpcli.io import npy
 from warpcli.io.exif import turn
 from warpcli.io.files import FormatError, check_size
 from warpcli.io.libraries import check_plausible, damaged, decoding, inks_to_srgb
-from warpcli.io.picture import Picture, quantise, white, with_depth
+from warpcli.io.picture import ONLY_THE_FIRST, Picture, quantise, white, with_depth
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # what it logs, it also raises
 
@@ -50,7 +50,9 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
         )
         pixels = picture.pixels[..., 0] if picture.channels == 1 else picture.pixels
         frames = sum(not other.is_reduced for other in file.pages[:100])  # type: ignore[union-attr]
-        return replace(picture, pixels=turn(pixels, int(page.tags.valueof(274, 1))), frames=frames)
+        return replace(
+            picture, pixels=turn(pixels, int(page.tags.valueof(274, 1))), caveat=ONLY_THE_FIRST if frames > 1 else None
+        )
 
 
 def _interpret(page: tifffile.TiffPage, pixels: np.ndarray) -> Picture:

@@ -18,8 +18,8 @@ class Numbering:
         self.numbers: list[int] = []
         self._place = -1
         runs = [_DIGITS.findall(item.stem) for item in items if item.frame is None]
-        # The last run of digits that counts up: in frame_0007_v2 that is not the last run.
-        for place in range(-1, -1 - min(map(len, runs), default=0), -1):
+        # Of the runs of digits that count up, the longest and then the first: flow 000380_000381 lies on frame 380.
+        for place in sorted(range(-min(map(len, runs), default=0), 0), key=lambda place: -len(runs[0][place])):
             numbers = [int(digits[place]) for digits in runs]
             if all(a < b for a, b in pairwise(numbers)):
                 self.numbers, self._place = numbers, place

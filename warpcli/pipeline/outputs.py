@@ -9,7 +9,6 @@ from pathlib import Path
 from warpcli.errors import FileError
 from warpcli.io import images, sequences, video
 from warpcli.io.files import partial_prefix, partials_among
-from warpcli.pipeline.frame import Task
 from warpcli.pipeline.numbering import Numbering
 from warpcli.pipeline.plan import Plan
 
@@ -122,10 +121,10 @@ class Disk:
         # The second test is for file systems that ignore case.
         return name in names or (bool(names) and os.path.lexists(path))
 
-    def check_distinct(self, tasks: Sequence[Task], videos: Collection[str], others: Collection[str]) -> None:
+    def check_distinct(self, plan: Plan, videos: Collection[str], others: Collection[str]) -> None:
         """No two outputs have one name, and none is an input. `videos` are roles; `others` belong to no task."""
         claims = [(path, "--timings") for path in others]
-        for index, task in enumerate(tasks):
+        for index, task in enumerate(plan.tasks):
             claims += [
                 (path, task.namesake.path) for role, path in task.outputs.items() if role not in videos or not index
             ]
@@ -138,7 +137,8 @@ class Disk:
             owners[real, name] = owner
         standing = {_identity(path): path for path, _ in claims if self.has(path)}
         standing.pop(None, None)
-        for path in {item.path for task in tasks for item in task.inputs.values()} if standing else ():
+        # All that was listed counts, even the end frame that no flow samples.
+        for path in {item.path for listing in plan.listings.values() for item in listing.items} if standing else ():
             if clash := standing.get(_identity(path)):
                 raise FileError(clash, "is also an input, and an input is never overwritten. Choose another name")
 

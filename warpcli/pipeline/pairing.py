@@ -1,7 +1,6 @@
 """Which flow goes with which frame. A wrong pairing gives plausible pictures, so any doubt is an error."""
 
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -21,33 +20,33 @@ class Pair(NamedTuple):
 
 def pair(frames: Sequence[Item], flows: Sequence[Item], asked: Pairing | None) -> tuple[list[Pair], list[str]]:
     """Gives the pairs, and any warnings."""
-    ours, theirs = Numbering(frames), Numbering(flows)
-    spare, notes = len(frames) - len(flows), []
+    ours, theirs, spare = Numbering(frames), Numbering(flows), len(frames) - len(flows)
     if asked != "same" or spare:
         _check_gaps(ours, theirs)
     frame_keys, flow_keys = _keys(ours, theirs)
     if spare not in (0, 1) or (not ours.numbers and _has_hole(frame_keys, flow_keys)):
         raise _count_error(ours, theirs)
 
-    at_the_end = spare == 1 and flow_keys == frame_keys[1:]
-    pairing = asked or ("same" if not spare else "previous" if at_the_end else "next")
+    from_the_second = spare == 1 and (flow_keys == frame_keys[1:] or _follows_a_video(ours, theirs))
+    pairing = asked or ("same" if not spare else "previous" if from_the_second else "next")
     if pairing != "same" and (missing := ours.first_missing()):
-        raise FileError(
-            missing, f"is missing, and --pair {pairing} never warps across a gap. Restore it, or split the job"
-        )
-    first = spare if pairing == "previous" or (pairing == "same" and at_the_end) else 0
-    pairs = [Pair(flow, first + i, first + i + _NEIGHBOUR[pairing]) for i, flow in enumerate(flows)]
-    if not asked and ours.numbers and theirs.numbers:
-        odd = (
-            f"{frames[p.own_frame]} goes with {p.flow}"
-            for i, p in enumerate(pairs)
-            if frame_keys[p.own_frame] != flow_keys[i]
-        )
-        notes += [f"{text}, though their numbers differ: an end frame may be missing" for text in islice(odd, 1)]
-    notes += [
-        f"{p.flow} is not used: it has no {pairing} frame" for p in pairs if not 0 <= p.sampled_frame < len(frames)
-    ]
-    return [p for p in pairs if 0 <= p.sampled_frame < len(frames)], notes
+        raise FileError(missing, f"is missing, and --pair {pairing} never warps across a gap. Restore it")
+    first = spare if pairing == "previous" or (pairing == "same" and from_the_second) else 0
+
+    pairs, notes = [], []
+    for own, flow in enumerate(flows, first):
+        if 0 <= (sampled := own + _NEIGHBOUR[pairing]) < len(frames):
+            pairs.append(Pair(flow, own, sampled))
+        else:
+            notes.append(f"{flow} is not used: it has no {pairing} frame")
+    if not asked and ours.numbers and theirs.numbers and theirs.numbers != ours.numbers[first:][: len(flows)]:
+        notes.append(f"{frames[first]} goes with {flows[0]}, but the numbers differ: an end frame may be missing")
+    return pairs, notes
+
+
+def _follows_a_video(frames: Numbering, flows: Numbering) -> bool:
+    """Whether a video's frames are counted from 0 or from 1, a flow numbered 2 is not the first frame's."""
+    return frames.items[0].frame is not None and flows.numbers[:1] == [2] and flows.step in (1, None)
 
 
 def _keys(frames: Numbering, flows: Numbering) -> tuple[Sequence[object], Sequence[object]]:
@@ -63,18 +62,23 @@ def _has_hole(frames: Sequence[object], flows: Sequence[object]) -> bool:
 
 
 def _check_gaps(frames: Numbering, flows: Numbering) -> None:
-    for side, other in ((frames, flows), (flows, frames)):
-        # Two files alone cannot show their own step.
-        steps = [step for step in (side.step, other.step if len(side.numbers) < 3 else None) if step]
-        step = min(steps, default=1)
-        if side is frames and not other.numbers:
-            continue  # nothing says that these names count frames
-        offsets = {0, side.numbers[0] - other.numbers[0]} if side.numbers and other.numbers else {0}
-        shared = {(a + offset, b + offset) for a, b in other.gaps(step) for offset in offsets}
-        for a, b in side.gaps(step):
-            if (a, b) not in shared:
-                number = next((n for n in other.numbers if a < n < b and side.numbers[0] == other.numbers[0]), a + step)
-                raise FileError(side.path_of(number), "is missing from its sequence. Restore it, or split the job")
+    if flows.numbers:  # else nothing says that the frames' numbers count frames
+        _check_gaps_are_shared(frames, flows)
+        _check_gaps_are_shared(flows, frames)
+
+
+def _check_gaps_are_shared(side: Numbering, other: Numbering) -> None:
+    if not side.numbers:
+        return
+    step = side.step or 1
+    if len(side.numbers) < 3:  # two files alone cannot show their own step
+        step = min(step, other.step or step)
+    offset = side.numbers[0] - other.numbers[0] if other.numbers else 0
+    shared = {(a + shift, b + shift) for a, b in other.gaps(step) for shift in (0, offset)}
+    for a, b in side.gaps(step):
+        if (a, b) not in shared:
+            number = next((n for n in other.numbers if a < n < b and not offset), a + step)
+            raise FileError(side.path_of(number), "is missing from its sequence. Restore it, or split the job")
 
 
 def _count_error(frames: Numbering, flows: Numbering) -> FileError:

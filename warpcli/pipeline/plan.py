@@ -1,9 +1,11 @@
 """Decides which inputs make each output frame, before any of them is read."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 from warpcli.errors import FileError
 from warpcli.io.sequences import Item, Listing
@@ -11,6 +13,8 @@ from warpcli.io.video import Clip
 from warpcli.pipeline import pairing
 from warpcli.pipeline.frame import Task
 from warpcli.pipeline.numbering import Numbering
+
+Offset = Literal["refuse", "warn", "accept"]
 
 
 @dataclass
@@ -67,39 +71,61 @@ class Plan:
         if not pairs:
             raise FileError(frames.name, "is a single frame. Name a second one, or a folder or a video")
         tasks = [Task({"source": first, "second": second}, {}, first) for first, second in pairs]
-        return cls(frames, tasks, {"source": frames, "second": frames})
+        uncounted = [
+            items for items in frames.folders.values() if items[1:] and not (frames.clip or Numbering(items).numbers)
+        ]
+        notes = [
+            f"the names beside {items[0]} do not count up, but are taken as one sequence" for items in uncounted[:1]
+        ]
+        return cls(frames, tasks, {"source": frames, "second": frames}, notes)
 
-    def attach(self, role: str, listing: Listing, named_after: str | None = None) -> "Plan":
-        """Gives each task one more input: the one file, else the file of its output's name, else the next in order."""
+    def attach(self, role: str, listing: Listing, named_after: str | None = None, offset: Offset = "refuse") -> "Plan":
+        """Gives each task one more input: the one file, else the file of its output's name, else the next in order.
+
+        `offset` says what to do where only some names match, as they would if the numbers started elsewhere.
+        """
         self.listings[role] = listing
-        items = listing.items * len(self.tasks) if listing.form == "file" else self._match(listing, named_after)
+        wanted = [task.named_after(named_after) for task in self.tasks]
+        items = listing.items * len(wanted) if listing.form == "file" else self._match(wanted, listing, offset)
         for task, item in zip(self.tasks, items, strict=True):
             task.inputs[role] = item
         return self
 
-    def _match(self, listing: Listing, named_after: str | None) -> list[Item]:
-        wanted, items = [task.named_after(named_after) for task in self.tasks], listing.items
+    def _match(self, wanted: list[Item], listing: Listing, offset: Offset) -> list[Item]:
         # A video's frames have only the names that they are given here.
-        by_name = {} if listing.clip or self.namesakes.clip else {(item.folder, item.stem): item for item in items}
+        nameless = listing.clip or self.namesakes.clip
+        by_name = {} if nameless else {(item.folder, item.stem): item for item in listing.items}
         absent = [item for item in wanted if (item.folder, item.stem) not in by_name]
         if not absent:
             return [by_name[item.folder, item.stem] for item in wanted]
-        if len(absent) == len(wanted) or _counts_through(listing):
-            if len(items) == len(wanted):
-                return items
-            if len(items) == len(self.namesakes.items):  # a file for each frame, though one frame gives no output
-                beside = dict(zip(self.namesakes.items, items, strict=True))
-                return [beside[item] for item in wanted]
-        if len(absent) < len(wanted):
-            folder = Path(next(iter(listing.folders.get(absent[0].folder, items))).path).parent
-            raise FileError(folder / (absent[0].stem + items[0].suffix), f"is missing: {absent[0]} has no partner")
-        counts = f"has {len(items)} {listing.kind.noun}s for {len(wanted)} outputs"
-        raise FileError(listing.name, f"{counts}, under other names. Give one for each, or a single file")
+        in_order = _by_order(wanted, self.namesakes.items, listing.items)
+        if len(absent) == len(wanted):
+            if not in_order:
+                counts = f"has {len(listing.items)} {listing.kind.noun}s for {len(wanted)} outputs, under other names"
+                raise FileError(listing.name, f"{counts}. Give one for each, folder by folder, or a single file")
+            return in_order
+        if offset == "refuse" or not in_order or any(Numbering(items).gaps() for items in listing.folders.values()):
+            model = listing.folders.get(absent[0].folder, listing.items)[0]
+            raise FileError(
+                Path(model.path).with_name(absent[0].stem + model.suffix), f"is missing: {absent[0]} has no partner"
+            )
+        if offset == "warn":
+            self.notes.append(f"{wanted[0]} goes with {in_order[0]}, by order, since only some of their names match")
+        return in_order
 
 
-def _counts_through(listing: Listing) -> bool:
-    """Numbered with no gap, so that sharing only some names means another first number, not a missing file."""
-    return all((numbering := Numbering(items)).numbers and not numbering.gaps() for items in listing.folders.values())
+def _by_order(wanted: list[Item], every_frame: list[Item], items: list[Item]) -> list[Item] | None:
+    """There may be a file for each output, or one for each frame, though an end frame gives no output."""
+
+    def folder_sizes(side: list[Item]) -> list[int]:
+        return list(Counter(item.folder for item in side).values())
+
+    for side in (wanted, every_frame):
+        sizes = folder_sizes(side), folder_sizes(items)
+        if len(side) == len(items) and (sizes[0] == sizes[1] or 1 in map(len, sizes)):
+            beside = {(own.path, own.frame): item for own, item in zip(side, items, strict=True)}
+            return [beside[item.path, item.frame] for item in wanted]
+    return None
 
 
 def _refuse_gaps(listing: Listing) -> None:

@@ -10,7 +10,7 @@ import hashlib
 import json
 import os
 import platform
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from os.path import realpath
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,12 @@ from typing import Any
 from warpcli.errors import FileError
 from warpcli.io.sequences import Item
 from warpcli.ops.jit import cache
+from warpcli.pipeline.frame import Task
 from warpcli.pipeline.outputs import Place
 
 VERSION = 1
 _PREFIX = ".warpcli-resume-"
-_FIELDS = {"version", "output", "options", "inputs", "size", "mtime_ns", "device", "metrics"}
+_FIELDS = {"version", "output", "role", "options", "inputs", "size", "mtime_ns", "device", "metrics"}
 
 Record = dict[str, Any]
 
@@ -67,11 +68,12 @@ class Journal:
         folder, name = os.path.split(path)
         return os.path.relpath(Path(realpath(folder), name), self.top)
 
-    def append(self, path: str, finished: Path, inputs: str, device: str, metrics: dict[str, Any]) -> None:
+    def append(self, role: str, path: str, finished: Path, inputs: str, device: str, metrics: dict[str, Any]) -> None:
         status = finished.stat()
         record = {
             "version": VERSION,
             "output": self.key(path),
+            "role": role,
             "options": self.options,
             "inputs": inputs,
             "size": status.st_size,
@@ -102,10 +104,36 @@ class Journal:
                     records.setdefault(str(record["output"]), []).append(record)
         return records
 
-    def vouching_for(self, path: str, records: Iterable[Record], inputs: str) -> Record | None:
-        """The record, if any, which shows that the file there now is what this job would make."""
+
+class Earlier:
+    """What earlier runs left of a job whose outputs, of those that exist, are `standing`."""
+
+    def __init__(self, journal: Journal, standing: Iterable[str]) -> None:
+        records, self._options = journal.read(), journal.options
+        # Those that a run made, up to date or not. No other file may be replaced unasked.
+        self.outputs = {path: own for path in standing if (own := records.get(journal.key(path)))}
+        devices = [str(r["device"]) for own in records.values() for r in own if r["options"] == self._options]
+        self.device = devices[-1] if devices else None
+
+    def finished(self, tasks: Sequence[Task], videos: Collection[str]) -> list[Record | None]:
+        """For each task, a record if all of its outputs are what this job would make. `videos` are roles."""
+        if not videos:
+            return [self._vouch(task.outputs, [task]) for task in tasks]
+        whole, records = self._vouch({role: tasks[0].outputs[role] for role in videos}, tasks), []
+        for task in tasks:
+            files = {role: path for role, path in task.outputs.items() if role not in videos}
+            records.append(self._vouch(files, [task]) if files and whole else whole)
+        return records if all(records) else [None] * len(tasks)  # a video is made in one go
+
+    def _vouch(self, outputs: dict[str, str], made_from: Sequence[Task]) -> Record | None:
+        if not all(path in self.outputs for path in outputs.values()):
+            return None
+        found: list[Record | None] = []
         with contextlib.suppress(OSError):
-            status = Path(path).stat()
-            wanted = self.options, inputs, status.st_size, status.st_mtime_ns
-            return next((r for r in records if (r["options"], r["inputs"], r["size"], r["mtime_ns"]) == wanted), None)
-        return None
+            inputs = digest_inputs(task.inputs for task in made_from)
+            for role, path in outputs.items():
+                status = Path(path).stat()
+                wanted = {"role": role, "options": self._options, "inputs": inputs}
+                wanted_file = {"size": status.st_size, "mtime_ns": status.st_mtime_ns}
+                found.append(next((r for r in self.outputs[path] if r | wanted | wanted_file == r), None))
+        return found[0] if len(found) == len(outputs) and all(found) else None

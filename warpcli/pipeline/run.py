@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 
 from warpcli.errors import FileError
@@ -11,11 +11,11 @@ from warpcli.io.files import MAX_PIXELS, replacing
 from warpcli.io.video import Encoding
 from warpcli.ops.jit.cpu import usable_cores
 from warpcli.pipeline import device
-from warpcli.pipeline.frame import Step, Task
+from warpcli.pipeline.frame import Step
 from warpcli.pipeline.outputs import Disk, Place
 from warpcli.pipeline.plan import Plan
-from warpcli.pipeline.resume import Journal, Record, changed_fields, digest_inputs
-from warpcli.pipeline.timings import FrameRecord, Report
+from warpcli.pipeline.resume import Earlier, Journal, changed_fields, digest_inputs
+from warpcli.pipeline.timings import FrameRecord, Report, holds_timings
 from warpcli.pipeline.worker import Job, process
 
 
@@ -43,50 +43,28 @@ class Run:
         self.job = _make_job(plan, step, places, settings)
         self.report = Report(step.command)
         disk, (shard, shards) = Disk(), settings.shard
-        disk.check_distinct(plan.tasks, self.job.videos, settings.report_files)
+        disk.check_distinct(plan, self.job.videos, settings.report_files)
 
-        self.tasks, recorded = plan.tasks[shard::shards], set[str]()
+        self.tasks = plan.tasks[shard::shards]
         self._paths = dict.fromkeys(path for task in self.tasks for path in task.outputs.values())
+        replaceable: Collection[str] = ()
         if settings.resume and self.job.journal:
-            recorded = {*self._skip_finished(self.job.journal, disk), *settings.report_files}
-        disk.prepare([*self._paths, *settings.report_files], lambda path: settings.overwrite or path in recorded)
+            earlier = Earlier(self.job.journal, filter(disk.has, self._paths))
+            self._skip_finished(earlier)
+            replaceable = {*earlier.outputs, *filter(holds_timings, settings.report_files)}
+        disk.prepare([*self._paths, *settings.report_files], lambda path: settings.overwrite or path in replaceable)
         disk.clear_partials(self._paths)
         self._queue = self.tasks
         if step.ordered and self.tasks:
             own = {id(task) for task in self.tasks}
             self._queue = [task._replace(silent=id(task) not in own) for task in plan.tasks]
 
-    def _skip_finished(self, journal: Journal, disk: Disk) -> set[str]:
-        """Returns the outputs that an earlier run made, finished or not, which may therefore be replaced."""
-        records = journal.read()
-        known = {path: own for path in self._paths if disk.has(path) and (own := records.get(journal.key(path)))}
-        devices = [
-            record["device"] for own in records.values() for record in own if record["options"] == journal.options
-        ]
-        if devices and self.job.device == "auto":  # another device would round differently
-            self.job = dataclasses.replace(self.job, device=str(devices[-1]))
-
-        def finished(paths: list[str], made_from: Sequence[Task]) -> Record | None:
-            if not all(path in known for path in paths):
-                return None
-            try:
-                inputs = digest_inputs(source.inputs for source in made_from)
-            except OSError:
-                return None
-            found = [journal.vouching_for(path, known[path], inputs) for path in paths]
-            return found[0] if all(found) else None
-
-        videos = [file.path for file in self.job.videos.values()]
-        whole = finished(videos, self.tasks) if videos else None
-        done = []
-        for task in self.tasks if whole or not videos else ():
-            files = [path for path in task.outputs.values() if path not in videos]
-            done.append(finished(files, [task]) if files else whole)
-        if videos and not all(done):  # a video is made in one go
-            done = []
-        self.report.skipped = [record["metrics"] for record in done if record]
-        self.tasks = [task for task, record in zip(self.tasks, done, strict=True) if not record] if done else self.tasks
-        return set(known)
+    def _skip_finished(self, earlier: Earlier) -> None:
+        if self.job.device == "auto" and earlier.device:  # another device would round differently
+            self.job = dataclasses.replace(self.job, device=earlier.device)
+        records = earlier.finished(self.tasks, self.job.videos)
+        self.report.skipped = [record["metrics"] for record in records if record]
+        self.tasks = [task for task, record in zip(self.tasks, records, strict=True) if not record]
 
     def records(self) -> Generator[FrameRecord]:
         with contextlib.closing(self._process()) as records, self._writing_videos() as write:
@@ -130,7 +108,9 @@ class Run:
             for role, path in partials.items():
                 self.report.notes += writers[role].notes
                 if self.job.journal:
-                    self.job.journal.append(videos[role].path, path, inputs, self.report.device, self.report.metrics)
+                    self.job.journal.append(
+                        role, videos[role].path, path, inputs, self.report.device, self.report.metrics
+                    )
 
 
 def _make_job(plan: Plan, step: Step, places: dict[str, Place], settings: Settings) -> Job:

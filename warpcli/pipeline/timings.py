@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -96,6 +97,14 @@ class Report:
     def save(self, path: Path) -> None:
         text = self.as_csv() if path.suffix.lower() == ".csv" else self.as_json()
         write_file(path, text.encode(errors="surrogateescape"))
+
+
+def holds_timings(path: str) -> bool:
+    try:
+        with Path(path).open("rb") as file:
+            return bool(re.match(rb'source,output,|{\s*"version": \d+,\s*"command"', file.read(64)))
+    except OSError:
+        return False
 
 
 def _inert(cell: Any) -> Any:

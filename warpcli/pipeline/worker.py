@@ -146,5 +146,5 @@ class _Worker:
                     finished = renames.enter_context(replacing(path))
                     finished.write_bytes(data)
                     if job.journal:
-                        job.journal.append(path, finished, inputs, record.device, result.metrics)
+                        job.journal.append(role, path, finished, inputs, record.device, result.metrics)
                 record.notes += notes

@@ -19,6 +19,7 @@ CONTAINERS = {
     ".avi": ("avi", "mpeg4"),
 }
 SUFFIXES = (*CONTAINERS, ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".wmv", ".mxf", ".ogv", ".y4m", ".3gp")
+USUAL_RATE = Fraction(25)
 
 _ISO = rb"....(?:ftyp(?!avif|hei[cx]|mif1)|moov|mdat|wide)"
 _MATROSKA = b"\x1a\x45\xdf\xa3"

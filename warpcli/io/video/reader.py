@@ -13,11 +13,10 @@ import numpy as np
 from warpcli.io.exif import turn
 from warpcli.io.files import FormatError, check_size
 from warpcli.io.picture import Picture
-from warpcli.io.video import Clip, Colours, check_whole
+from warpcli.io.video import USUAL_RATE, Clip, Colours, check_whole
 from warpcli.io.video.pyav import ACCURATE, failing_as, fraction, open_input
 
 _DAMAGED = "is a damaged or cut video ({}). Copy or export it again"
-_USUAL_RATE = Fraction(25)
 
 
 @contextlib.contextmanager
@@ -39,8 +38,8 @@ def probe(path: str, max_pixels: int) -> Clip:
         if first is None:
             raise FormatError("has no frames")
     with _picture_stream(path) as stream:
-        time_base = fraction(stream.time_base) or 1 / _USUAL_RATE
-        rate = fraction(stream.guessed_rate) or fraction(stream.average_rate) or _USUAL_RATE
+        time_base = fraction(stream.time_base) or 1 / USUAL_RATE
+        rate = fraction(stream.guessed_rate) or fraction(stream.average_rate) or USUAL_RATE
         times = _times(stream, 1 / (rate * time_base))
         pixel_aspect = fraction(stream.sample_aspect_ratio)
     matrix = first.side_data.get("DISPLAYMATRIX")

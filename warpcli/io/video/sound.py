@@ -5,6 +5,8 @@ from typing import Any
 
 import av
 
+_USUAL_CODECS = {"webm": "libopus", "avi": "pcm_s16le"}
+
 
 class Sound:
     """Copies a clip's audio streams packet by packet, or encodes them anew where the container cannot hold them."""
@@ -18,14 +20,11 @@ class Sound:
                 self._copied[stream.index] = container.add_stream_from_template(stream)
                 self._copied[stream.index].metadata.update(stream.metadata)
             else:
-                codec, rate = (
-                    ("libopus", 48000)
-                    if container.format.name == "webm"
-                    else ("aac", min(stream.codec_context.rate, 96000))
-                )
+                codec = _USUAL_CODECS.get(container.format.name, "aac")
+                rate = 48000 if codec == "libopus" else min(stream.codec_context.rate, 96000)
                 layout = av.AudioLayout(f"{stream.codec_context.layout.nb_channels}c")
                 self._encoded[stream.index] = container.add_stream(codec, rate, layout=layout)
-                notes.append(f"the container cannot hold {stream.codec_context.name}, so the sound became {codec}")
+                notes.append(f"the container is no place for {stream.codec_context.name}, so the sound became {codec}")
         if source.streams.subtitles:
             notes.append("the subtitles were left out")
         kept = [source.streams[index] for index in (*self._copied, *self._encoded)]
@@ -49,6 +48,8 @@ def _start(packet: Any) -> Fraction:
 
 
 def _holds(container: Any, codec: av.Codec) -> bool:
-    """MP4 can hold PCM too, but no browser plays it."""
+    """MP4 can hold PCM too, but no browser plays it; and AVI, which has no timestamps, keeps only PCM in step."""
+    if container.format.name == "avi":
+        return False
     browser_refuses = container.format.name == "mp4" and codec.name.startswith("pcm")
     return codec.name in container.supported_codecs and not browser_refuses

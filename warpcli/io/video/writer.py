@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +12,18 @@ import numpy as np
 from warpcli.errors import FileError
 from warpcli.io.exif import turn
 from warpcli.io.picture import Picture, over_black, with_depth
-from warpcli.io.video import CONTAINERS, Clip, Colours, Encoding, url
+from warpcli.io.video import CONTAINERS, USUAL_RATE, Clip, Colours, Encoding, url
 from warpcli.io.video.pyav import ACCURATE, failing_as, open_input
 from warpcli.io.video.sound import Sound
 
 _CANNOT_ENCODE = "cannot be encoded ({}). Choose another --codec or suffix"
-_USUAL_RATE = Fraction(25)
 _USUAL_CRF = 18  # no visible loss with x264, and finer than that with the others
 _OPTIONS = {
     "libx264": {"preset": "veryfast"},
     "libx265": {"preset": "veryfast", "x265-params": "log-level=error"},
     "libvpx-vp9": {"b": "0", "cpu-used": "4", "row-mt": "1"},
     "mpeg4": {"qmin": "2", "qmax": "2"},
+    "mjpeg": {"qmin": "2", "qmax": "2"},
 }
 _LOSSLESS = {"ffv1", "ffvhuff", "png", "rawvideo", "utvideo", "libx264rgb"}
 _UNDO_ORIENTATION = {6: 8, 8: 6}  # the others undo themselves
@@ -57,7 +56,18 @@ class VideoFile:
 
     @property
     def colours(self) -> Colours:
+        if self._is_old:  # it has no tags, so it must be what players assume
+            return Colours(matrix=5, range=2 if self.encoder.name == "mjpeg" else 1)
         return self.clip.colours if self.clip else Colours()
+
+    @property
+    def _is_old(self) -> bool:
+        return self._container == "avi" or self.encoder.name in ("mpeg4", "mjpeg")
+
+    @property
+    def timed_by(self) -> Clip | None:
+        """The clip whose timestamps are kept; None for a constant rate."""
+        return None if self.encoding.fps or self._is_old else self.clip
 
     def to_frame(self, picture: Picture) -> tuple[av.VideoFrame, list[str]]:
         """Also gives a sentence for each thing that the viewer should know."""
@@ -119,11 +129,14 @@ class Writer:
     def __init__(self, file: VideoFile, container: Any, source: Any) -> None:
         clip, encoding, encoder = file.clip, file.encoding, file.encoder.name
         self._file, self._container, self._count = file, container, 0
-        self._clip = None if encoding.fps else clip  # whose timestamps are kept
+        self._clip = file.timed_by
         self._durations: dict[int, int] = {}
         self.notes: list[str] = []
 
-        rate = encoding.fps or (clip.rate if clip else _USUAL_RATE)
+        rate = encoding.fps or (clip.rate if clip else USUAL_RATE)
+        # At a constant rate, the frames still start where the sound does.
+        keeps_start = clip and not encoding.fps and container.format.name != "avi"
+        self._first = round(clip.times[0] * clip.time_base * rate) if clip and keeps_start else 0
         crf = str(_USUAL_CRF if encoding.crf is None else encoding.crf)
         self._stream = container.add_stream(encoder, rate, {"crf": crf, **_OPTIONS.get(encoder, {})})
         self._stream.codec_context.thread_type = "AUTO"
@@ -133,9 +146,15 @@ class Writer:
             self._stream.set_display_matrix(clip.display_matrix)
         if clip and clip.pixel_aspect:
             self._stream.codec_context.sample_aspect_ratio = clip.pixel_aspect
-        self._sound = Sound(source, container, self.notes) if source and self._clip else None
-        if source and source.streams.audio and not self._clip:
+            if clip.pixel_aspect != 1 and encoder.startswith(("libvpx", "libsvtav1")):
+                self.notes.append(
+                    f"{encoder} has no place for the pixel aspect ratio, so players will show square pixels"
+                )
+        self._sound = Sound(source, container, self.notes) if source and not encoding.fps else None
+        if source and source.streams.audio and encoding.fps:
             self.notes.append("--fps changes the video's length, so its sound was left out")
+        if clip and not (self._clip or encoding.fps) and np.ptp(np.diff(clip.times)) > 1:
+            self.notes.append("this format has one frame rate, so the timestamps were evened out")
 
     def write(self, frame: av.VideoFrame, source_index: int | None) -> None:
         coder, clip = self._stream.codec_context, self._clip
@@ -147,12 +166,14 @@ class Writer:
             sizes = f"is {frame.width}x{frame.height}, but the first is {coder.width}x{coder.height}"
             raise FileError(self._file.path, f"frame {self._count + 1} {sizes}. Write frames instead of a video")
         index = self._count if source_index is None or not clip else source_index
-        start, end = clip.times[index : index + 2] if clip else (index, index + 1)
+        start, end = clip.times[index : index + 2] if clip else (self._first + index, self._first + index + 1)
         frame.pts, frame.time_base, self._durations[start] = start, self._time_base, end - start
         self._count += 1
         self._mux(self._stream.encode(frame))
 
     def finish(self) -> None:
+        if self._file.encoding.crf is not None and "crf" in self._stream.codec_context.options:  # it was left unused
+            self.notes.append(f"{self._file.encoder.name} has no --crf")
         self._mux(self._stream.encode(None))
         if self._sound:
             self._sound.copy_until(None)
