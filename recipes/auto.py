@@ -16,12 +16,19 @@ import warpcli.nn
 from recipes import edits, photos
 from warpcli.enhance import pairs, training
 
-_BATCH = 64
+_BATCH = 48
 _SEEN_SIDE = 64  # what is left of HDRNet's view after two layers that each take one tap
 _LAYERS = [*(f"splat.{i}" for i in range(4)), "global_conv.0", "global_conv.1", *(f"global_fc.{i}" for i in range(3))]
 _WIDTHS = (3, 8, 16, 32, 64, 64, 64, 256, 128, 64)
 # How many values of the layer before each one averages, along a side.
 _POOLING = (1, 1, 2, 2, 2, 2, 4, 1, 1)
+
+
+def _mixed(mix: nn.Conv2d, features: Tensor) -> Tensor:
+    """On a CPU, a product is several times as fast as a convolution of so few channels."""
+    if features.shape[2] < 16:
+        return F.linear(features.movedim(1, 3), mix.weight.flatten(1)).movedim(3, 1)
+    return (mix.weight.flatten(1).expand(len(features), -1, -1) @ features.flatten(2)).unflatten(2, features.shape[2:])
 
 
 class Pooled(nn.Module):
@@ -37,7 +44,8 @@ class Pooled(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         for side, mix, norm in zip(_POOLING, self.mixes, self.norms, strict=True):
-            features = norm(mix(F.avg_pool2d(features, side) if side > 1 else features)).relu()
+            features = _mixed(mix, F.avg_pool2d(features, side) if side > 1 else features)
+            features = norm(features).relu_()
         return self.prediction(features).unflatten(1, (12, 8))
 
     def as_hdrnet(self) -> dict[str, Tensor]:
@@ -51,20 +59,20 @@ class Pooled(nn.Module):
         return state | {f"prediction.{name}": value for name, value in self.prediction.state_dict().items()}
 
 
-def main(folder: str, out: str, steps: str = "12000") -> None:
+def main(folder: str, out: str, steps: str = "7000") -> None:
     torch.manual_seed(0)
-    squares, model = photos.for_training(folder), Pooled().to(memory_format=torch.channels_last)
+    squares, model = photos.for_training(folder), Pooled()
     optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, int(steps), pct_start=0.05, cycle_momentum=False)
     for _ in range(int(steps)):
         (crops,) = pairs.random_crops(squares, _BATCH, squares.device, smallest=0.7, sides=[_SEEN_SIDE])
-        targets = edits.another_photo(crops)
+        targets = edits.another_photo(crops.contiguous())
         views = edits.degraded(targets)
         inputs, targets = views[..., ::4, ::4], targets[..., ::4, ::4]
         loss = training.loss_of(
             warpcli.nn.bilateral_slice(inputs, inputs.mean(1), model(views)),
             targets,
-            float(__import__("os").environ["FLOOR"]),
+            floor=0.02,
         )
         optimiser.zero_grad()
         loss.backward()

@@ -48,7 +48,7 @@ def degraded(image: Tensor) -> Tensor:
     dice = _Dice(image)
     dark = torch.where(dice.chance(0.7), dice.between(-3.5, -1), dice.between(-7, -3.5))
     stops = torch.where(dice.chance(0.92), dark, dice.between(0.5, 1.3)) * dice.chance(0.55)
-    cast = dice.between(-0.7, 0.7, 3) * dice.chance(0.5)
+    cast = dice.between(-0.7, 0.7, 3) * dice.chance(0.65)
     haze = dice.between(0.03, 0.2) * dice.chance(0.3)
     light = 2 ** (stops + cast - cast.amax(1, keepdim=True)) * ((1 - haze) * to_linear(image) + 0.4 * haze)
     shot_noise = 10 ** dice.between(-5.5, -4) * dice.chance(0.5)

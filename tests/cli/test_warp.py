@@ -188,4 +188,4 @@ def test_any_characters_in_names(cli):
 
 def test_the_command_does_not_import_torch():
     _, err = run_python("-X", "importtime", "-m", "warpcli", "warp", "frame.png", "flow.flo")
-    assert "cv2" in err and "torch" not in err
+    assert "isal" in err and "torch" not in err

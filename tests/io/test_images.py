@@ -1,4 +1,5 @@
 import sys
+import zlib
 
 import cv2
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps
 
-from tests.helpers import noise
+from tests.helpers import SAMPLES, noise
 from warpcli import WarpcliError, io
 from warpcli.io.images import read_picture
 
@@ -45,6 +46,20 @@ def test_others_see_the_same_colours(tmp_path, suffix, dtype):
     assert np.array_equal(cv2.imread(path, cv2.IMREAD_UNCHANGED)[..., ::-1], image)
     cv2.imwrite(path, image[..., ::-1])
     assert np.array_equal(io.read_image(path), image)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "I;16"])
+def test_a_png_with_every_filter_and_with_spare_data(tmp_path, mode):
+    image = (
+        Image.fromarray(io.read_image(SAMPLES / "frame_a.png")).convert("L" if mode == "I;16" else mode).convert(mode)
+    )
+    image.save(tmp_path / "a.png")
+    assert np.array_equal(io.read_image(tmp_path / "a.png"), image)
+    data = bytearray((tmp_path / "a.png").read_bytes())
+    data[20:24] = (image.height - 1).to_bytes(4)
+    data[29:33] = zlib.crc32(data[12:29]).to_bytes(4)
+    (tmp_path / "a.png").write_bytes(data)
+    assert np.array_equal(io.read_image(tmp_path / "a.png"), np.array(image)[:-1])
 
 
 def test_plain_pgm_with_comments_and_its_own_maximum(tmp_path):

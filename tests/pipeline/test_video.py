@@ -126,7 +126,8 @@ def test_old_formats_get_the_colours_and_the_rate_that_players_assume(cli, optio
     cli("shift", "clip.ts", *STILL, *options.split())
     with av.open(options.split()[1]) as container:
         assert (container.streams.video[0].frames, container.streams.video[0].average_rate) == (10, 25)
-        np.testing.assert_allclose(colours_of(next(container.decode(video=0))), PATCHES[CENTRES], atol=3)
+        # These codecs lose up to 5 levels here. A wrong range or matrix costs 10 or more.
+        np.testing.assert_allclose(colours_of(next(container.decode(video=0))), PATCHES[CENTRES], atol=6)
 
 
 def test_frames_to_video(cli, refused):

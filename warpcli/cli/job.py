@@ -1,6 +1,7 @@
 """The way from a command's arguments to its summary."""
 
 import contextlib
+import ctypes
 import dataclasses
 import os
 from collections.abc import Callable
@@ -45,7 +46,16 @@ def survey(plan: Plan, step: Step, options: ReadOptions) -> list[dict[str, Any]]
     return [frame.metrics for frame in run.report.done]
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each frame's buffers back to the system, and faulting them in again takes a sixth of a job."""
+    trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        for setting, nbytes in ((trim_threshold, 256 << 20), (top_pad, 64 << 20), (mmap_threshold, 32 << 20)):
+            mallopt(setting, nbytes)
+
+
 def _watch(run: Run, quiet: bool) -> None:
+    _keep_freed_memory()
     with terminal.progress(len(run.tasks), "frames", quiet) as advance, contextlib.closing(run.records()) as records:
         for _ in records:
             advance()

@@ -1,9 +1,12 @@
-"""PNG. OpenCV decodes the pixels; the encoder is ours, since ISA-L deflates four times as fast as zlib."""
+"""PNG. It sets the pace of most jobs, so zlib is avoided both ways: ISA-L deflates four times as fast."""
 
+import contextlib
 import struct
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import imagecodecs
 import numpy as np
 from isal import isal_zlib
 
@@ -19,8 +22,11 @@ _CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, _GREY_ALPHA: 2, _RGBA: 4}
 _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _KEPT_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"pHYs")
 _LARGEST_PROFILE_BYTES = 1 << 24
+_LARGEST_QUICK_BYTES = 64 << 20  # the quick way holds several copies
 _UP_FILTER = 2
 _STRIP_BYTES = 1 << 19  # filtered rows are deflated while they are still in the cache
+
+Chunks = list[tuple[bytes, memoryview]]
 
 
 def decode(data: memoryview, max_pixels: int) -> Picture:
@@ -33,13 +39,19 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
     deflated = sum(len(chunk) - 12 for kind, chunk in chunks if kind == b"IDAT")
     check_plausible("PNG", width * height * _CHANNELS[colour] * bits // 8, deflated)
 
-    # Without the other chunks, libpng has nothing to print warnings about.
-    bare = b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind in _PIXEL_CHUNKS)])
     transparency = bytes(bodies.get(b"tRNS", b""))
-    if colour == _PALETTE:
-        picture = _decode_indexed(bare, bodies.get(b"PLTE", b""), transparency, max_pixels)
+    row_bytes = 1 + width * _CHANNELS[colour] * bits // 8
+    plain = colour != _PALETTE and bits >= 8 and not transparency and not bodies[b"IHDR"][12]
+    if (
+        plain
+        and height * row_bytes <= _LARGEST_QUICK_BYTES
+        and (pixels := _decode_quickly(chunks, height * row_bytes)) is not None
+    ):
+        picture = Picture.of(pixels)
+    elif colour == _PALETTE:
+        picture = _decode_indexed(_bare(chunks), bodies.get(b"PLTE", b""), transparency, max_pixels)
     else:
-        pixels = opencv_decode(bare, "PNG")
+        pixels = opencv_decode(_bare(chunks), "PNG")
         if colour == _GREY_ALPHA:
             pixels = np.ascontiguousarray(pixels[..., ::3])
         elif colour == _GREY and transparency:  # OpenCV honours a colour key only for RGB
@@ -65,6 +77,26 @@ def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
         elif kind in _PIXEL_CHUNKS:
             raise damaged("PNG", f"the chunk at byte {start} fails its checksum")
         start = end
+
+
+def _bare(chunks: Chunks) -> bytes:
+    """Without the other chunks, libpng has nothing to print warnings about."""
+    return b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind in _PIXEL_CHUNKS)])
+
+
+def _decode_quickly(chunks: Chunks, filtered_bytes: int) -> np.ndarray | None:
+    """Inflates with libdeflate, twice as fast as libpng's zlib, and leaves libpng only the filters to undo.
+
+    None for any file that is odd, which the usual way may still read.
+    """
+    with contextlib.suppress(RuntimeError, ValueError):
+        rows = imagecodecs.deflate_decode(
+            b"".join(chunk[8:-4] for kind, chunk in chunks if kind == b"IDAT"), out=filtered_bytes
+        )
+        if len(rows) == filtered_bytes:
+            stored = _framed([(b"IDAT", zlib.compress(rows, level=0)), (b"IEND", b"")])
+            return imagecodecs.png_decode(b"".join([SIGNATURE, chunks[0][1], *stored]))
+    return None
 
 
 def _decode_indexed(data: bytes, colours: bytes | memoryview, opacities: bytes, max_pixels: int) -> Picture:

@@ -11,8 +11,8 @@ from warpcli.pipeline.frame import Task
 from warpcli.pipeline.worker import Job, process
 
 # Measured on an H100's host. The copies through pinned memory are all that a frame costs on a GPU.
-_GPU_START_S = 1.0
-_COPY_BYTES_PER_S = 4e9
+_GPU_START_S = 0.7
+_COPY_BYTES_PER_S = 2.2e9
 
 
 def choose(job: Job, tasks: Sequence[Task], threads: int) -> str:
