@@ -32,6 +32,7 @@ def test_an_offset_for_each_channel(cli):
         b"\xef\xbb\xbfdx;dy\r\n-3;0\r\n;\r\n0;1\r\n\r\n2;-2\r\n",
         b"# from savetxt\n-3.0e+00 0.0e+00\n0 1\n  2   -2\n",
         b'"dy"\t"dx"\n0\t-3\n1\t0\n-2\t2\n',
+        b"sep=;\nMy offsets\ndx;dy\n-3;0\n0;1\n2;-2\n",
         b",dx,dy\n0,-3,0\n1,0,1\n2,2,-2\n",
         "dx\tdy\r\n-3\t0\r\n0\t1\r\n2\t-2\r\n".encode("utf-16"),
     ],
@@ -58,6 +59,7 @@ def test_a_feature_map(cli):
         ("1,0\n2,x\n3,0", "table.csv: line 2 is '2,x'"),
         ("1,x\n2,0\n3,0\n4,0", "table.csv: line 1"),
         ("1,0\n2,0.5\n3,0", "table.csv: row 2 is [2.0, 0.5]"),
+        ("1,0\n#REF!,0\n2,0\n3,0", "table.csv: line 2"),
         ("dx,dy\n", "table.csv: has no rows"),
     ],
 )

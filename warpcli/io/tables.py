@@ -9,6 +9,7 @@ from warpcli.io import npy
 from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file
 
 _FARTHEST = 2**31  # past any image's side
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # but a spreadsheet's #N/A or #REF! is a bad cell
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
@@ -34,14 +35,14 @@ def _parse(data: bytes) -> np.ndarray:
     rows: list[list[float]] = []
     header: list[str] = []
     for number, line in enumerate(text.splitlines(), 1):
-        line = line.partition("#")[0]
+        line = _COMMENT.sub("", line)
         cells = [
             cell.strip(" \t\"'") for cell in (re.split("[,;|]", line) if re.search("[,;|]", line) else line.split())
         ]
         filled = [cell for cell in cells if cell]
         if not filled:
             continue
-        if not rows and not header and not any(map(_NUMBER.fullmatch, filled)):
+        if not rows and not any(map(_NUMBER.fullmatch, filled)):
             header = [cell.lower().removeprefix("d") for cell in filled]
             continue
         if header.count("x") == header.count("y") == 1 and len(filled) >= len(header):

@@ -7,7 +7,8 @@
 
 using Args = BackwardArgs<Real>;
 
-INLINE void backward_row(const Args& args, i64 n, int y, const Columns& columns, const Real* table, Real* __restrict sums) {
+INLINE void backward_row(const Args& args, i64 n, int y, const Columns& columns, const Real* table,
+                         Real* __restrict sums) {
   const int bins = args.grid.c;
   for (int x = 0; x < args.image.w; ++x) {
     const BackwardPixel pixel = BackwardPixel::read(args, n, y, x);
@@ -23,7 +24,8 @@ INLINE void backward_row(const Args& args, i64 n, int y, const Columns& columns,
       EACH(k, COEFFICIENTS) d_coefficients[k] = pixel.d_coefficient(k);
       UNROLL for (int corner = 0; corner < 4; ++corner) {
         const Real weight = (corner / 2 ? column.t : 1 - column.t) * (corner % 2 ? z.t : 1 - z.t);
-        Real* node = sums + ByBin::index(corner / 2 ? column.upper : column.lower, corner % 2 ? z.upper : z.lower, 0, bins);
+        Real* node =
+            sums + ByBin::index(corner / 2 ? column.upper : column.lower, corner % 2 ? z.upper : z.lower, 0, bins);
         EACH(q, PADDED / 4) {
           Quad sum, term;
           __builtin_memcpy(&sum, node + 4 * q, sizeof sum);
@@ -44,7 +46,8 @@ KERNEL(const Args* shared, i64 first, i64 last) {
   for (i64 task = first; task < last; ++task) {
     const i64 n = task / node_rows, node_row = task % node_rows;
     const Buffer<Real> sums(rows.size), above(rows.size), below(rows.size);
-    for (int y = Cell::first_pixel(node_row, height, node_rows); y < Cell::first_pixel(node_row + 1, height, node_rows); ++y) {
+    const int bottom = Cell::first_pixel(node_row + 1, height, node_rows);
+    for (int y = Cell::first_pixel(node_row, height, node_rows); y < bottom; ++y) {
       const Cell row = Cell::of_pixel(y, height, node_rows);
       backward_row(args, n, y, columns, rows.blend(n, row), sums.data);
       const Real t = row.upper > row.lower ? row.t : 0;
@@ -56,7 +59,8 @@ KERNEL(const Args* shared, i64 first, i64 last) {
     }
     if (NEED_GRID) rows.each([&](i64 index, int k, int z, int node) {
       *args.d_grid.at(n * COEFFICIENTS + k, z, node_row, node) = above[index];
-      if (node_row + 1 < node_rows) *args.d_grid.at(args.grid.n + n * COEFFICIENTS + k, z, node_row + 1, node) = below[index];
+      if (node_row + 1 < node_rows)
+        *args.d_grid.at(args.grid.n + n * COEFFICIENTS + k, z, node_row + 1, node) = below[index];
     });
   }
 }

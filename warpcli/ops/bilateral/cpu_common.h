@@ -56,7 +56,8 @@ typedef Real Quad __attribute__((vector_size(4 * sizeof(Real))));
 
 // All coefficients in one bin, blended in x.
 INLINE void blend_nodes(const Real* table, Cell column, int z, int bins, Real (&out)[PADDED]) {
-  const Real *left = table + ByBin::index(column.lower, z, 0, bins), *right = table + ByBin::index(column.upper, z, 0, bins);
+  const Real *left = table + ByBin::index(column.lower, z, 0, bins),
+             *right = table + ByBin::index(column.upper, z, 0, bins);
   EACH(q, PADDED / 4) {
     Quad a, b;
     __builtin_memcpy(&a, left + 4 * q, sizeof a);

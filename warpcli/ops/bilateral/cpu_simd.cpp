@@ -16,7 +16,9 @@ constexpr int STRIP = 256;
 
 struct ByParity {
   static INLINE i64 node_size(i64) { return COEFFICIENTS * 2 * HALF; }
-  static INLINE i64 index(i64 node, i64 z, i64 k, i64) { return ((node * COEFFICIENTS + k) * 2 + z % 2) * HALF + z / 2; }
+  static INLINE i64 index(i64 node, i64 z, i64 k, i64) {
+    return ((node * COEFFICIENTS + k) * 2 + z % 2) * HALF + z / 2;
+  }
 };
 
 INLINE Floats pick(const float* table, Ints entry) {
@@ -37,13 +39,17 @@ struct Strip {
 // The compiler vectorises these two, given the pixels' step as a constant.
 INLINE void read_strip(const Frame<const T, IN_STEP>& image, int y, int start, int count, Strip& __restrict strip) {
   const T* __restrict row = image.at(0, y, start);
-  for (i64 x = 0; x < count; ++x) EACH(i, INPUTS) strip.in[i][x] = to_unit(row[x * image.stride_x + i * image.stride_c]);
+  for (i64 x = 0; x < count; ++x)
+    EACH(i, INPUTS) strip.in[i][x] = to_unit(row[x * image.stride_x + i * image.stride_c]);
 }
 
 INLINE void write_strip(const Frame<T, OUT_STEP>& out, int y, int start, int count, const Strip& __restrict strip) {
   T* __restrict row = out.at(0, y, start);
-  if (OUT_STEP > 1) for (i64 x = 0; x < count; ++x) EACH(o, OUTPUTS) row[x * OUT_STEP + o] = from_unit<T>(strip.out[o][x]);
-  else EACH(o, OUTPUTS) for (i64 x = 0; x < count; ++x) row[x * out.stride_x + o * out.stride_c] = from_unit<T>(strip.out[o][x]);
+  if (OUT_STEP > 1)
+    for (i64 x = 0; x < count; ++x) EACH(o, OUTPUTS) row[x * OUT_STEP + o] = from_unit<T>(strip.out[o][x]);
+  else
+    EACH(o, OUTPUTS)
+      for (i64 x = 0; x < count; ++x) row[x * out.stride_x + o * out.stride_c] = from_unit<T>(strip.out[o][x]);
 }
 
 // A pass of its own: beside the slice, a learnt guide's long chain of sums would leave the ports idle.
@@ -64,7 +70,8 @@ INLINE void slice_vector(Strip& strip, int x, Floats tx, const float* left, cons
   // In the last bin, the neighbour may be past the table's end; the permute wraps, and its weight is 0.
   const Ints lower = __builtin_convertvector(depth, Ints), even = (lower + 1) >> 1 & (HALF - 1), odd = lower >> 1;
   const Floats t = depth - to_floats(lower), odd_weight = (lower & 1) != 0 ? 1 - t : t, even_weight = 1 - odd_weight;
-  const Floats weights[] = {even_weight - even_weight * tx, odd_weight - odd_weight * tx, even_weight * tx, odd_weight * tx};
+  const Floats weights[] = {even_weight - even_weight * tx, odd_weight - odd_weight * tx,
+                            even_weight * tx, odd_weight * tx};
   const auto coefficient = [&](int k) INLINE_LAMBDA {
     const int at = 2 * HALF * k;
     return weights[0] * pick(left + at, even) + weights[1] * pick(left + at + HALF, odd) +
@@ -102,7 +109,8 @@ KERNEL(const ForwardArgs* shared, i64 first, i64 last) {
       for (int x = 0; x < count;) {
         const Cell cell = columns[start + x];
         const int end = least(cell_ends[cell.lower] - start, count);
-        const float *left = table + ByParity::index(cell.lower, 0, 0, 0), *right = table + ByParity::index(cell.upper, 0, 0, 0);
+        const float* left = table + ByParity::index(cell.lower, 0, 0, 0);
+        const float* right = table + ByParity::index(cell.upper, 0, 0, 0);
         for (; x < end; x += LANES) {
           // Memory would otherwise stand idle while this loop computes.
           const int ahead = start + x + STRIP;

@@ -23,6 +23,7 @@ KERNEL(BLOCK_X * BLOCK_Y)(const BackwardArgs<Adder<Real>::Sum> args, const Origi
       return upper ? cell.upper : cell.lower;
     };
     const int bin = node(z, corner & 4), row = node(at.y, corner & 2), column = node(at.x, corner & 1);
-    EACH(k, COEFFICIENTS) adder.add(args.d_grid.at(n * COEFFICIENTS + k, bin, row, column), weight * pixel.d_coefficient(k));
+    EACH(k, COEFFICIENTS)
+      adder.add(args.d_grid.at(n * COEFFICIENTS + k, bin, row, column), weight * pixel.d_coefficient(k));
   }
 }

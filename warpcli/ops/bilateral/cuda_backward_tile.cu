@@ -39,7 +39,8 @@ KERNEL(WARP * WARPS)(const Args args, const Origin origin) {
   const int width = args.image.w, height = args.image.h, node_rows = args.grid.h;
   const int lane = threadIdx.x, warp = threadIdx.y, x = blockIdx.x * WARP + lane, n = origin.block_z();
   const int node_row = origin.block_y() / u32(args.parts), part = origin.block_y() % u32(args.parts);
-  const int cell_top = Cell::first_pixel(node_row, height, node_rows), cell_bottom = Cell::first_pixel(node_row + 1, height, node_rows);
+  const int cell_top = Cell::first_pixel(node_row, height, node_rows),
+            cell_bottom = Cell::first_pixel(node_row + 1, height, node_rows);
   const int part_rows = (cell_bottom - cell_top + u32(args.parts) - 1) / u32(args.parts);
   const int top = cell_top + part * part_rows, bottom = least(top + part_rows, cell_bottom);
   if (top >= bottom) return;
@@ -78,7 +79,8 @@ KERNEL(WARP * WARPS)(const Args args, const Origin origin) {
 
     if (NEED_GRID) {
       Quad record[RECORD_WORDS] = {};
-      EACH(i, INPUTS + OUTPUTS) record[i / 4][i % 4] = i < INPUTS ? pixel.in[i % INPUTS] : pixel.grad[greatest(i - INPUTS, 0)];
+      EACH(i, INPUTS + OUTPUTS)
+        record[i / 4][i % 4] = i < INPUTS ? pixel.in[i % INPUTS] : pixel.grad[greatest(i - INPUTS, 0)];
       UNROLL for (int word = 0; word < RECORD_WORDS; ++word) shared.records[warp][word][lane] = record[word];
       shared.depths[warp][lane] = inside ? z.lower + z.t : -1;
     }

@@ -20,7 +20,9 @@ INLINE int column_of(int start, int p) { return start + (WIDE ? threadIdx.x * PI
 template <class E, int CHANNELS, int STEP> struct Pixels {
   Pack<E, PIXELS> words[CHANNELS];
 
-  INLINE E& at(int p, int c) { return WIDE && STEP > 1 ? words[(p * STEP + c) / PIXELS][(p * STEP + c) % PIXELS] : words[c][p]; }
+  INLINE E& at(int p, int c) {
+    return WIDE && STEP > 1 ? words[(p * STEP + c) / PIXELS][(p * STEP + c) % PIXELS] : words[c][p];
+  }
 
   // Calls `move(address, value)` for each word or element that is inside the row.
   template <class Data, class Move> INLINE void each(const Tensor<Data>& tensor, int n, int y, int start, Move move) {
@@ -46,7 +48,8 @@ struct Args : ForwardArgs {
 // RUN neighbouring pixels lie in a small box of the grid. Each node of the box is read once for them
 // all, which takes a third of the shared memory traffic of reading four nodes for each pixel.
 // `xs` and `zs` are their positions; `table` starts at node 0.
-INLINE void slice_run(const Quad* table, const float* xs, const float* zs, const float (*in)[INPUTS], float (*sums)[OUTPUTS]) {
+INLINE void slice_run(const Quad* table, const float* xs, const float* zs, const float (*in)[INPUTS],
+                      float (*sums)[OUTPUTS]) {
   const auto tent = [](float distance) { return __saturatef(1 - fabsf(distance)); };
   float lowest = zs[0], highest = zs[0];
   UNROLL for (int p = 1; p < RUN; ++p) lowest = least(lowest, zs[p]), highest = greatest(highest, zs[p]);
@@ -89,11 +92,12 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
   const float nodes_per_pixel = float(nodes) / width;
   const auto position_of = [&](int x) { return clamp(fmaf(x + 0.5f, nodes_per_pixel, -0.5f), 0.f, nodes - 1.f); };
   const Cell row = Cell::at(fmaf(y + 0.5f, float(int(args.grid.h)) / height, -0.5f), args.grid.h);
-  const int first_node = position_of(start), span = int(ceilf(position_of(start + THREADS * PIXELS - 1))) - first_node + 1;
+  const int first_node = position_of(start);
+  const int span = int(ceilf(position_of(start + THREADS * PIXELS - 1))) - first_node + 1;
   const Frame<const float, 1, int> grid(args.grid, i64(n) * COEFFICIENTS);
   const float *above = grid.at(0, row.lower, first_node), *below = grid.at(0, row.upper, first_node);
   for (int i = threadIdx.x; i < span * BINS * WORDS; i += THREADS) {
-    const u32 line = __fdividef(i + 0.5f, span), node = i - line * span;  // exact at these sizes, and far quicker than `/`
+    const u32 line = __fdividef(i + 0.5f, span), node = i - line * span;  // exact at these sizes, and quick
     Quad quad;
     UNROLL for (u32 j = 0; j < 4; ++j) {
       const u32 k = PADDED > COEFFICIENTS ? least<u32>(line % WORDS * 4 + j, COEFFICIENTS - 1) : line % WORDS * 4 + j;
@@ -110,8 +114,12 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
     guides[p] = to_unit(guide.at(p, 0));
   }
   if (!GUIDE_IS_GIVEN) own_guides<float>(args.guide.data, in, guides);
-  UNROLL for (int p = 0; p < PIXELS; ++p) xs[p] = position_of(column_of(start, p)), zs[p] = clamp(depth_of(guides[p], BINS), 0.f, BINS - 1.f);
-  UNROLL for (int p = 0; p < PIXELS; p += RUN) slice_run(table - first_node * NODE_WORDS, xs + p, zs + p, in + p, sums + p);
+  UNROLL for (int p = 0; p < PIXELS; ++p) {
+    xs[p] = position_of(column_of(start, p));
+    zs[p] = clamp(depth_of(guides[p], BINS), 0.f, BINS - 1.f);
+  }
+  UNROLL for (int p = 0; p < PIXELS; p += RUN)
+    slice_run(table - first_node * NODE_WORDS, xs + p, zs + p, in + p, sums + p);
 
   Pixels<T, OUTPUTS, OUT_STEP> out;
   UNROLL for (int p = 0; p < PIXELS; ++p) EACH(o, OUTPUTS) out.at(p, o) = from_unit<T>(sums[p][o]);

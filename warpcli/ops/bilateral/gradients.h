@@ -19,10 +19,13 @@ struct BackwardPixel : Pixel {
   }
 
   // The gradient of coefficient k, before it is shared among the eight nodes.
-  INLINE Real d_coefficient(int k) const { return k % COLUMNS < INPUTS ? grad[k / COLUMNS] * in[k % COLUMNS] : grad[k / COLUMNS]; }
+  INLINE Real d_coefficient(int k) const {
+    return k % COLUMNS < INPUTS ? grad[k / COLUMNS] * in[k % COLUMNS] : grad[k / COLUMNS];
+  }
 
   // Stores the gradients of the image and of the guide. `bins(k)` gives coefficient k's Bins.
-  template <class Args, class Lookup> INLINE void store_gradients(const Args& args, i64 n, int y, int x, Real t, Lookup bins) const {
+  template <class Args, class Lookup>
+  INLINE void store_gradients(const Args& args, i64 n, int y, int x, Real t, Lookup bins) const {
     Real d_in[INPUTS] = {}, d_depth = 0;
     EACH(i, COLUMNS) {
       Real lower = 0, rise = 0;
@@ -37,6 +40,8 @@ struct BackwardPixel : Pixel {
     // Past the last bin the two are the same, so only the first needs a test.
     const Real d_guide = depth_of(guide, args.grid.c) >= 0 ? d_depth * Real(args.grid.c) : 0;
     if (NEED_GUIDE) *args.d_guide.at(n, 0, y, x) = narrow<G>(d_guide);
-    if (NEED_IMAGE) EACH(i, INPUTS) *args.d_image.at(n, i, y, x) = narrow<T>(GUIDE_IS_GIVEN ? d_in[i] : d_in[i] + Real(luma_weight(i)) * d_guide);
+    if (NEED_IMAGE)
+      EACH(i, INPUTS)
+        *args.d_image.at(n, i, y, x) = narrow<T>(GUIDE_IS_GIVEN ? d_in[i] : d_in[i] + Real(luma_weight(i)) * d_guide);
   }
 };

@@ -8,7 +8,9 @@ enum class Guide { given, luma, curves, pointwise };
 constexpr bool GUIDE_IS_GIVEN = Guide::GUIDE == Guide::given;
 
 // Rec. 601; an image with fewer than three channels is its own guide.
-INLINE constexpr double luma_weight(int c) { return INPUTS < 3 ? c == 0 : c == 0 ? 0.299 : c == 1 ? 0.587 : c == 2 ? 0.114 : 0; }
+INLINE constexpr double luma_weight(int c) {
+  return INPUTS < 3 ? c == 0 : c == 0 ? 0.299 : c == 1 ? 0.587 : c == 2 ? 0.114 : 0;
+}
 
 // HDRNet's two guides, as guides.py packs them. They arrive in place of the guide image.
 constexpr int FEATURES = 16;
@@ -39,14 +41,18 @@ INLINE void own_guides(const void* weights, const V (&in)[COUNT][INPUTS], V (&gu
       V values[COUNT], sums[COUNT] = {};
       each([&](int p) INLINE_LAMBDA { values[p] = affine(curves.affine[c], p); });
       UNROLL for (int k = 0; k < FEATURES; ++k)
-        each([&](int p) INLINE_LAMBDA { sums[p] += Real(curves.slopes[c][k]) * greatest(values[p], Real(curves.shifts[c][k]) - V{}); });
+        each([&](int p) INLINE_LAMBDA {
+          sums[p] += Real(curves.slopes[c][k]) * greatest(values[p], Real(curves.shifts[c][k]) - V{});
+        });
       each([&](int p) INLINE_LAMBDA { guides[p] += sums[p]; });
     }
   } else if constexpr (Guide::GUIDE == Guide::pointwise) {
     const Pointwise& network = *static_cast<const Pointwise*>(weights);
     each([&](int p) INLINE_LAMBDA { guides[p] = V{} + Real(network.bias); });
     UNROLL for (int k = 0; k < FEATURES; ++k)
-      each([&](int p) INLINE_LAMBDA { guides[p] += Real(network.weights[k]) * greatest(affine(network.affine[k], p), V{}); });
+      each([&](int p) INLINE_LAMBDA {
+        guides[p] += Real(network.weights[k]) * greatest(affine(network.affine[k], p), V{});
+      });
     each([&](int p) INLINE_LAMBDA { guides[p] = sigmoid(guides[p]); });
   } else {
     const Real luma[] = {Real(luma_weight(0)), Real(luma_weight(1)), Real(luma_weight(2)), -0.0};

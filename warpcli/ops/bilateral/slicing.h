@@ -55,7 +55,8 @@ struct Cell {
 template <class V> INLINE V depth_of(V guide, int bins) { return guide * Real(bins) - Real(0.5); }
 
 // `coefficient(k)` is the grid's channel k at this pixel.
-template <class V, class Coefficient> INLINE void apply(Coefficient coefficient, const V (&in)[INPUTS], V (&out)[OUTPUTS]) {
+template <class V, class Coefficient>
+INLINE void apply(Coefficient coefficient, const V (&in)[INPUTS], V (&out)[OUTPUTS]) {
   EACH(o, OUTPUTS) {
     V sum = HAS_OFFSET ? coefficient(o * COLUMNS + INPUTS) : V{};
     EACH(i, INPUTS) sum += coefficient(o * COLUMNS + i) * in[i];

@@ -17,7 +17,8 @@ INLINE void shift_plane(const Args& args, i64 n, i64 c) {
   const Move move = args.move(c);
   const Span columns(move.dx, width), rows(move.dy, columns.first < columns.last ? args.image.h : 0);
   const auto copy = [&](i64 y, i64 count) {
-    __builtin_memcpy(args.out.at(n, c, y, columns.first), args.image.at(n, c, y - move.dy, columns.first - move.dx), count * sizeof(T));
+    __builtin_memcpy(args.out.at(n, c, y, columns.first), args.image.at(n, c, y - move.dy, columns.first - move.dx),
+                     count * sizeof(T));
   };
   // In dense planes a shift is one long copy, after which the columns that wrapped round are cleared.
   const bool dense = args.image.stride_y == width && args.out.stride_y == width;

@@ -16,7 +16,9 @@ struct Args {
 
   // An offset past the image's size moves everything out, and no more.
   INLINE Move move(int c) const {
-    const auto along = [&](int axis, int size) { return int(sign) * int(clamp<OFFSET>(*offsets.at(0, 0, c, axis), -size, size)); };
+    const auto along = [&](int axis, int size) {
+      return int(sign) * int(clamp<OFFSET>(*offsets.at(0, 0, c, axis), -size, size));
+    };
     return {along(0, image.w), along(1, image.h)};
   }
 };

@@ -55,7 +55,9 @@ INLINE u32 lanes_where(Ints condition) { return _mm256_movemask_ps(Floats(condit
 INLINE Words permute(Words values, Ints from) { return Words(_mm256_permutevar8x32_epi32(Bits(values), Bits(from))); }
 
 INLINE Pair<Floats> load_pairs(const float* address) {
-  const auto quarters = [&](int first) { return _mm256_set_m128(_mm_loadu_ps(address + first + 8), _mm_loadu_ps(address + first)); };
+  const auto quarters = [&](int first) {
+    return _mm256_set_m128(_mm_loadu_ps(address + first + 8), _mm_loadu_ps(address + first));
+  };
   return {_mm256_shuffle_ps(quarters(0), quarters(4), 0x88), _mm256_shuffle_ps(quarters(0), quarters(4), 0xdd)};
 }
 
@@ -125,7 +127,9 @@ template <class T> INLINE Floats widen_lanes(Words bits) {
 #ifdef __AVX512F__
   else return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(Bits(bits)));
 #else
-  else return _mm256_cvtph_ps(_mm_packus_epi32(_mm256_castsi256_si128(Bits(bits)), _mm256_extracti128_si256(Bits(bits), 1)));
+  else
+    return _mm256_cvtph_ps(
+        _mm_packus_epi32(_mm256_castsi256_si128(Bits(bits)), _mm256_extracti128_si256(Bits(bits), 1)));
 #endif
 }
 
@@ -133,7 +137,8 @@ template <class T> INLINE Floats widen_lanes(Words bits) {
 template <class T> INLINE Words narrow_lanes(Floats values) {
   const Words bits = Words(values);
   if constexpr (is_integer<T>) return Words(to_ints(values));
-  else if constexpr (same<T, bf16>) return values != values ? Words{} + 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  else if constexpr (same<T, bf16>)
+    return values != values ? Words{} + 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
   else if constexpr (same<T, float>) return bits;
   else return Words(INTRINSIC(cvtepu16_epi32)(INTRINSIC(cvtps_ph)(values, _MM_FROUND_TO_NEAREST_INT)));
 }

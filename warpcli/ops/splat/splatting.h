@@ -50,7 +50,8 @@ struct Args {
           const double weight = (cell / 2 ? 1 - down : down) * (cell % 2 ? 1 - across : across);
           if (!is_integer<T> && weight == 0) continue;  // or an infinity would spread to its neighbours
           total += weight;
-          UNROLL for (int c = 0; c < GROUP; ++c) sums[c] += weight * widen(image.data[pixel * channels + least<i64>(first + c, channels - 1)]);
+          UNROLL for (int c = 0; c < GROUP; ++c)
+            sums[c] += weight * widen(image.data[pixel * channels + least<i64>(first + c, channels - 1)]);
         }
       const double scale = total > 0 ? 1 / total : 0;
       UNROLL for (int c = 0; c < GROUP; ++c)

@@ -22,7 +22,8 @@ INLINE bool reaches(const Args& args, i64 n, int y, Band band) {
     if (is_known(v)) lowest = least(v, lowest), highest = greatest(v, highest);
   }
   const int last_row = args.flow.h - 1, top = y + floor_to_int(lowest) - 1, bottom = y + floor_to_int(highest) + 2;
-  if (args.border == Border::reflect && ((top < 0 && -top >= band.top) || bottom - last_row > last_row - band.bottom)) return true;
+  if (args.border == Border::reflect && ((top < 0 && -top >= band.top) || bottom - last_row > last_row - band.bottom))
+    return true;
   return clamp(top, 0, last_row) < band.bottom && clamp(bottom, 0, last_row) >= band.top;
 }
 

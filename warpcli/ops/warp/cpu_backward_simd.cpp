@@ -32,17 +32,20 @@ INLINE void flow_gradients(const Args& args, i64 n, int y, int left, int count, 
   }
 }
 
-template <bool IDLE_TAPS> INLINE void scatter(const Args& args, i64 n, int y, int left, int count, const Strip& strip, Band band) {
+template <bool IDLE_TAPS>
+INLINE void scatter(const Args& args, i64 n, int y, int left, int count, const Strip& strip, Band band) {
   const Frame<const float, 1> grad(args.grad, n);
   const Frame<float, 1> d_image(args.d_image, n);
   const int row_bytes = d_image.stride_y * sizeof(float);
   for (int x = 0; x < count; ++x) {
     const bool near_border = strip.near_border[x / LANES] >> x % LANES & 1;
-    if (near_border || !NEED_IMAGE || !within(strip.offsets[x] - band.top * row_bytes, (band.bottom - band.top - 1) * row_bytes)) {
+    const bool in_band = within(strip.offsets[x] - band.top * row_bytes, (band.bottom - band.top - 1) * row_bytes);
+    if (near_border || !NEED_IMAGE || !in_band) {
       if (near_border || NEED_IMAGE) any_pixel(args, n, y, left + x, band, near_border && NEED_FLOW && band.holds(y));
       continue;
     }
-    const float weights[2][2] = {{strip.weights[0][0][x], strip.weights[0][1][x]}, {strip.weights[1][0][x], strip.weights[1][1][x]}};
+    const float weights[2][2] = {{strip.weights[0][0][x], strip.weights[0][1][x]},
+                                 {strip.weights[1][0][x], strip.weights[1][1][x]}};
     for (int c = 0; c < (CHANNELS ? CHANNELS : args.image.c); ++c) {
       const float gradient = *grad.at(c, y, left + x);
       float* corner = reinterpret_cast<float*>(reinterpret_cast<u8*>(d_image.at(c, 0, 0)) + strip.offsets[x]);

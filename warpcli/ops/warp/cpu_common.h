@@ -8,7 +8,8 @@
 #include "warp/sampling.h"
 
 // Calls `use(footprint)`, which is compiled twice: most pixels take a copy with no border rules in it.
-template <class Use> INLINE void with_footprint(const Tensor<const Real>& flow, Border border, i64 n, int y, int x, Use use) {
+template <class Use>
+INLINE void with_footprint(const Tensor<const Real>& flow, Border border, i64 n, int y, int x, Use use) {
   const Vector vector{*flow.at(n, 0, y, x), *flow.at(n, 1, y, x)};
   const int width = flow.w, height = flow.h;
   if (is_known(vector.u) && is_known(vector.v)) {

@@ -21,9 +21,11 @@ template <bool IDLE_TAPS, class Weight, class Tap> INLINE auto blend(Weight weig
   return sum;
 }
 
-template <bool IDLE_TAPS> INLINE void blend_pixel_lanes(const Strip& strip, int count, const T* image, i64 stride_y, T* out) {
+template <bool IDLE_TAPS>
+INLINE void blend_pixel_lanes(const Strip& strip, int count, const T* image, i64 stride_y, T* out) {
   for (int x = 0; x < count; x += LANES) {
-    const Pair<Words> rows[] = {gather_pairs(image, strip.offsets + x), gather_pairs(image + stride_y, strip.offsets + x)};
+    const Pair<Words> rows[] = {gather_pairs(image, strip.offsets + x),
+                                gather_pairs(image + stride_y, strip.offsets + x)};
     prefetch_below(image, stride_y, strip.offsets[x]);
     Words pixels{};
     UNROLL for (int c = 0; c < STEP; ++c) {
@@ -67,7 +69,8 @@ INLINE void store_channels(T* address, Channels channels) {
   }
 }
 
-template <bool IDLE_TAPS> INLINE void blend_channel_lanes(const Strip& strip, int count, const T* image, i64 stride_y, T* out) {
+template <bool IDLE_TAPS>
+INLINE void blend_channel_lanes(const Strip& strip, int count, const T* image, i64 stride_y, T* out) {
   _Pragma("GCC unroll 4") for (int x = 0; x < count; ++x) {
     const T* corner = reinterpret_cast<const T*>(reinterpret_cast<const u8*>(image) + strip.offsets[x]);
     for (int next = 0; next < STEP; next += WIDTH) {
@@ -80,7 +83,8 @@ template <bool IDLE_TAPS> INLINE void blend_channel_lanes(const Strip& strip, in
   }
 }
 
-template <bool IDLE_TAPS> INLINE void blend_strip(const ForwardArgs& args, i64 n, int y, int left, int count, const Strip& strip) {
+template <bool IDLE_TAPS>
+INLINE void blend_strip(const ForwardArgs& args, i64 n, int y, int left, int count, const Strip& strip) {
   for (i64 c = 0; c < args.image.c; c += STEP) {
     const T* image = args.image.at(n, c, 0, 0);
     T* out = args.out.at(n, c, y, left);

@@ -15,17 +15,20 @@ struct Strip {
   bool has_idle_taps;              // some weight is zero, as under a whole-pixel or a purely horizontal flow
 
   // A pixel is near the border unless `reach` pixels to the right of its first tap, and one below, are inside.
-  INLINE Strip(const Tensor<const Real>& flow, i64 n, int y, int left, int count, int reach, int pixel_bytes, int row_bytes) {
+  INLINE Strip(const Tensor<const Real>& flow, i64 n, int y, int left, int count, int reach, int pixel_bytes,
+               int row_bytes) {
     const float *us = flow.at(n, 0, y, left), *vs = flow.at(n, 1, y, left);
     const int columns = flow.w - reach, rows = flow.h - 1;
     Floats smallest_weight = splat(1.f);
     for (int i = 0; i < count; i += LANES) {
-      const auto [u, v] = PAIRED_FLOW ? load_pairs(us + 2 * i) : Pair<Floats>{load<Floats>(us + i), load<Floats>(vs + i)};
+      const auto [u, v] =
+          PAIRED_FLOW ? load_pairs(us + 2 * i) : Pair<Floats>{load<Floats>(us + i), load<Floats>(vs + i)};
       __builtin_prefetch(us + (PAIRED_FLOW ? 2 : 1) * (i + STRIP));  // for the next strip
       __builtin_prefetch(PAIRED_FLOW ? us + 2 * (i + STRIP) + LANES : vs + i + STRIP);
       const Floats whole_u = round_down(u), whole_v = round_down(v);
       // Unknown flow ends up far outside, like any other that is too long.
-      const Words column = Words(to_ints(whole_u)) + Words(lane_numbers() + (left + i)), row = Words(to_ints(whole_v)) + y;
+      const Words column = Words(to_ints(whole_u)) + Words(lane_numbers() + (left + i)),
+                  row = Words(to_ints(whole_v)) + y;
       const Ints interior = (column < u32(columns)) & (row < u32(rows));
       store(offsets + i, Ints(row * row_bytes + column * pixel_bytes) & interior);
       near_border[i / LANES] = lanes_where(~interior);

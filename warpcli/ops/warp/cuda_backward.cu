@@ -37,9 +37,10 @@ KERNEL(BLOCK_X * BLOCK_Y)(const Args args, const Origin origin) {
   const Adder<Real> adder(args.scale, n);
 
   Vector vectors[ROWS], d_flow[ROWS] = {};
-  UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow({args.flow, n}, least(top + r, height - 1), least(x, width - 1));
+  UNROLL for (int r = 0; r < ROWS; ++r)
+    vectors[r] = load_flow({args.flow, n}, least(top + r, height - 1), least(x, width - 1));
 
-  // An atomic that misses L2 holds up those behind it. These lines are the ones that this block, or a neighbour, adds to.
+  // An atomic that misses L2 holds up those behind it. This block, or a neighbour, will add to these lines.
   if (NEED_IMAGE && PACKED && x < width && lane % 2 == 0 && lane * GROUP < args.image.c)
     UNROLL for (int r = 0; r < ROWS; ++r) prefetch(d_image.at(lane * GROUP, least(top + r, height - 1), x));
 

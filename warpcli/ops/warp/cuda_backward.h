@@ -10,7 +10,8 @@ using Args = BackwardArgs<Sum>;
 using Gradients = Pack<Real, GROUP>;
 
 // Channels that a short group lacks get zero.
-template <bool AS_WORD> INLINE Gradients load_gradients(const Args& args, int n, int first, int channels, int y, int x) {
+template <bool AS_WORD>
+INLINE Gradients load_gradients(const Args& args, int n, int first, int channels, int y, int x) {
   const auto raw = load_channels<GROUP, AS_WORD>(Frame<const T, 0, INDEX>(args.grad, n), first, channels, y, x);
   Gradients gradients;
   UNROLL for (int c = 0; c < GROUP; ++c) gradients[c] = c < channels ? widen(raw[c]) : 0;
@@ -19,8 +20,8 @@ template <bool AS_WORD> INLINE Gradients load_gradients(const Args& args, int n,
 
 // Adds one group's share of the flow's gradient.
 template <bool AS_WORD>
-INLINE void add_flow_gradient(Vector& sum, const ImageFrame<const T>& image, int first, int channels, const Footprint& at,
-                              const Gradients& gradients) {
+INLINE void add_flow_gradient(Vector& sum, const ImageFrame<const T>& image, int first, int channels,
+                              const Footprint& at, const Gradients& gradients) {
   Real dots[TAPS][TAPS] = {};
   UNROLL for (int j = 0; j < TAPS; ++j)
     UNROLL for (int i = 0; i < TAPS; ++i) {

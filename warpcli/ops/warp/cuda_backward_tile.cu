@@ -61,7 +61,8 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
   const FlowFrame<const Real> flow(args.flow, n);
   const Adder<Real> adder(args.scale, n);
 
-  const Vector centre = load_flow(flow, least(tile_y + TILE_HEIGHT / 2, height - 1), least(tile_x + BLOCK_X / 2, width - 1));
+  const Vector centre =
+      load_flow(flow, least(tile_y + TILE_HEIGHT / 2, height - 1), least(tile_x + BLOCK_X / 2, width - 1));
   const int window_x = (tile_x - MARGIN + (is_known(centre.u) ? floor_to_int(centre.u) : 0)) & ~3;
   const int window_y = tile_y - MARGIN + (is_known(centre.v) ? floor_to_int(centre.v) : 0);
 
@@ -78,7 +79,8 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
 
     const auto footprint = [&](int r) { return Footprint::of(x, top + r, vectors[r], width, height, Border::BORDER); };
     if (NEED_FLOW)
-      UNROLL for (int r = 0; r < ROWS; ++r) add_flow_gradient<false>(d_flow[r], image, first, channels, footprint(r), gradients[r]);
+      UNROLL for (int r = 0; r < ROWS; ++r)
+        add_flow_gradient<false>(d_flow[r], image, first, channels, footprint(r), gradients[r]);
     __syncthreads();
 
     UNROLL for (int r = 0; r < ROWS; ++r) {
@@ -95,7 +97,8 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
             add_to_cell(window + row * WINDOW_WIDTH + column, terms);
           } else {
             UNROLL for (int c = 0; c < GROUP; ++c)
-              if (c < channels) adder.add(d_image.at(first + c, at.y.index[j], at.x.index[i]), weight * gradients[r][c]);
+              if (c < channels)
+                adder.add(d_image.at(first + c, at.y.index[j], at.x.index[i]), weight * gradients[r][c]);
           }
         }
     }

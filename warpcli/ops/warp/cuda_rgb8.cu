@@ -62,7 +62,9 @@ INLINE Rgb any_pixel(const ImageFrame<const u8>& image, const Footprint& at) {
   Rgb pixel{};
   if (at.live)
     UNROLL for (int c = 0; c < 3; ++c)
-      pixel[c] = narrow<u8>(at.blend([&](int j, int i) { return widen(load<u8>(image.at(c, at.y.index[j], at.x.index[i]))); }));
+      pixel[c] = narrow<u8>(at.blend([&](int j, int i) {
+        return widen(load<u8>(image.at(c, at.y.index[j], at.x.index[i])));
+      }));
   return pixel;
 }
 
@@ -83,10 +85,12 @@ KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {
     // A spare pixel on either side keeps PixelPair inside the row.
     bool interior = true;
     UNROLL for (int r = 0; r < ROWS; ++r)
-      interior &= within(NearPosition(x, vectors[r].u).whole - 1, width - 3) & within(NearPosition(top + r, vectors[r].v).whole, height - 1);
+      interior &= within(NearPosition(x, vectors[r].u).whole - 1, width - 3) &
+                  within(NearPosition(top + r, vectors[r].v).whole, height - 1);
     if (interior) {
       Rgb pixels[ROWS];
-      UNROLL for (int r = 0; r < ROWS; ++r) pixels[r] = interior_pixel(image, {x, vectors[r].u}, {top + r, vectors[r].v});
+      UNROLL for (int r = 0; r < ROWS; ++r)
+        pixels[r] = interior_pixel(image, {x, vectors[r].u}, {top + r, vectors[r].v});
       UNROLL for (int r = 0; r < ROWS; ++r) store_pixel(top + r, pixels[r]);
       return;
     }

@@ -105,7 +105,8 @@ struct Footprint {
     Vector sum{};
     UNROLL for (int j = 0; j < TAPS; ++j)
       UNROLL for (int i = 0; i < TAPS; ++i)
-        sum = {add_tap(sum.u, y.weight[j] * x.slope[i], dots[j][i]), add_tap(sum.v, y.slope[j] * x.weight[i], dots[j][i])};
+        sum = {add_tap(sum.u, y.weight[j] * x.slope[i], dots[j][i]),
+               add_tap(sum.v, y.slope[j] * x.weight[i], dots[j][i])};
     return sum;
   }
 };
