@@ -94,6 +94,22 @@ def test_a_cut_file_is_refused_quietly(tmp_path, capfd, suffix, share):
     assert capfd.readouterr().err == ""
 
 
+def test_a_png_with_a_changed_byte(tmp_path):
+    io.write_image(tmp_path / "a.png", noise((64, 64, 3)))
+    data = bytearray((tmp_path / "a.png").read_bytes())
+    data[len(data) // 2] ^= 1
+    (tmp_path / "a.png").write_bytes(data)
+    with pytest.raises(WarpcliError, match="fails its checksum"):
+        io.read_image(tmp_path / "a.png")
+
+
+def test_a_common_png_takes_the_quick_way(tmp_path, monkeypatch):
+    monkeypatch.delattr("warpcli.io.png.opencv_decode")
+    for shape in ((1, 1), (255, 256), (300, 400, 3)):  # the second fills one stored block exactly
+        io.write_image(tmp_path / "a.png", noise(shape))
+        assert np.array_equal(io.read_image(tmp_path / "a.png"), noise(shape))
+
+
 def test_a_jpeg_with_its_middle_missing(tmp_path):
     io.write_image(tmp_path / "a.jpg", noise((64, 64, 3)))
     data = (tmp_path / "a.jpg").read_bytes()

@@ -2,7 +2,6 @@
 
 import contextlib
 import struct
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -23,6 +22,7 @@ _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _KEPT_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"pHYs")
 _LARGEST_PROFILE_BYTES = 1 << 24
 _LARGEST_QUICK_BYTES = 64 << 20  # the quick way holds several copies
+_CHUNK_HEADER = struct.Struct(">I4s")
 _UP_FILTER = 2
 _STRIP_BYTES = 1 << 19  # filtered rows are deflated while they are still in the cache
 
@@ -32,7 +32,7 @@ Chunks = list[tuple[bytes, memoryview]]
 def decode(data: memoryview, max_pixels: int) -> Picture:
     chunks = list(_chunks(data))
     bodies = {kind: chunk[8:-4] for kind, chunk in chunks}
-    if chunks[0][0] != b"IHDR" or len(bodies[b"IHDR"]) != 13 or bodies[b"IHDR"][9] not in _CHANNELS:
+    if not chunks or chunks[0][0] != b"IHDR" or len(bodies[b"IHDR"]) != 13 or bodies[b"IHDR"][9] not in _CHANNELS:
         raise damaged("PNG", "its header is not valid")
     width, height, bits, colour = struct.unpack_from(">IIBB", bodies[b"IHDR"])
     check_size(width, height, max_pixels)
@@ -65,38 +65,58 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
 
 
 def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    """Each chunk's type, and the chunk with its length and checksum."""
+    """Each chunk's type, and the chunk with its length and checksum. IDAT's is not yet checked."""
     start, kind = len(SIGNATURE), b""
     while kind != b"IEND":
-        end = start + 12 + int.from_bytes(data[start : start + 4])
-        if end > len(data):
+        length, kind = _CHUNK_HEADER.unpack_from(data, start) if start + 8 <= len(data) else (0, b"")
+        chunk, start = data[start : start + 12 + length], start + 12 + length
+        if start > len(data):
             raise damaged("PNG", f"it ends early, after {len(data)} bytes")
-        kind, chunk = bytes(data[start + 4 : start + 8]), data[start:end]
-        if isal_zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+        if kind == b"IDAT" or _is_sound(chunk):
             yield kind, chunk
-        elif kind in _PIXEL_CHUNKS:
-            raise damaged("PNG", f"the chunk at byte {start} fails its checksum")
-        start = end
+
+
+def _is_sound(chunk: memoryview) -> bool:
+    sound = isal_zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+    if not sound and (kind := bytes(chunk[4:8])) in _PIXEL_CHUNKS:
+        raise damaged("PNG", f"its {kind.decode()} chunk fails its checksum")
+    return sound
 
 
 def _bare(chunks: Chunks) -> bytes:
     """Without the other chunks, libpng has nothing to print warnings about."""
-    return b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind in _PIXEL_CHUNKS)])
+    return b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind in _PIXEL_CHUNKS and _is_sound(chunk))])
 
 
 def _decode_quickly(chunks: Chunks, filtered_bytes: int) -> np.ndarray | None:
     """Inflates with libdeflate, twice as fast as libpng's zlib, and leaves libpng only the filters to undo.
 
-    None for any file that is odd, which the usual way may still read.
+    The stream's own checksum stands in for those of its hundreds of chunks, each of which would pass the GIL
+    around. None for any file that is odd, which the usual way may still read.
     """
+    stream = b"".join([chunk[8:-4] for kind, chunk in chunks if kind == b"IDAT"])
+    rows = np.empty(filtered_bytes, np.uint8)
     with contextlib.suppress(RuntimeError, ValueError):
-        rows = imagecodecs.deflate_decode(
-            b"".join(chunk[8:-4] for kind, chunk in chunks if kind == b"IDAT"), out=filtered_bytes
-        )
-        if len(rows) == filtered_bytes:
-            stored = _framed([(b"IDAT", zlib.compress(rows, level=0)), (b"IEND", b"")])
-            return imagecodecs.png_decode(b"".join([SIGNATURE, chunks[0][1], *stored]))
+        if len(imagecodecs.deflate_decode(stream, out=rows.data)) == filtered_bytes:
+            return imagecodecs.png_decode(_stored(chunks[0][1], rows))  # type: ignore[arg-type]
     return None
+
+
+def _stored(header: memoryview, rows: np.ndarray) -> np.ndarray:
+    """A PNG of these filtered rows in deflate's stored blocks. NumPy does the copying, since it frees the GIL."""
+    full, rest = divmod(len(rows), 0xFFFF)
+    length = 2 + 5 * (full + 1) + len(rows) + 4
+    head = b"".join([SIGNATURE, header, length.to_bytes(4), b"IDAT\x78\x01"])
+    file = np.empty(len(head) + length + 14, np.uint8)
+    file.data[: len(head)] = head
+    blocks = file[len(head) :][: full * (5 + 0xFFFF)].reshape(full, 5 + 0xFFFF)
+    blocks[:, :5], blocks[:, 5:] = (0, 0xFF, 0xFF, 0, 0), rows[: full * 0xFFFF].reshape(full, 0xFFFF)
+    last = struct.pack("<BHH", 1, rest, rest ^ 0xFFFF) + rows[full * 0xFFFF :].tobytes()
+    file.data[len(head) + blocks.size : -16] = last + isal_zlib.adler32(rows.data).to_bytes(4)
+    file.data[-16:] = b"".join(
+        [isal_zlib.crc32(file.data[len(head) - 6 : -16]).to_bytes(4), *_framed([(b"IEND", b"")])]
+    )
+    return file
 
 
 def _decode_indexed(data: bytes, colours: bytes | memoryview, opacities: bytes, max_pixels: int) -> Picture:
