@@ -1,7 +1,8 @@
 """Trains `auto` on random degradations: python -m recipes.auto PHOTOS OUT.safetensors [STEPS]
 
-Left free, HDRNet tells so few photos apart by their shapes, and never finds the rule that highlights are white and
-shadows black. So this trains a part of it that sees only pooled colours, and writes that out as a whole HDRNet.
+Asked to restore so few photos, HDRNet tells them apart by their shapes, and cannot learn whether a warm picture is a
+cast or a sunset. So each degraded picture's target is `edits.corrected`, a rule that depends on the picture alone,
+and only a part of the network is trained, which sees pooled colours. That part is written out as a whole HDRNet.
 """
 
 import sys
@@ -16,7 +17,7 @@ import warpcli.nn
 from recipes import edits, photos
 from warpcli.enhance import pairs, training
 
-_BATCH = 48
+_BATCH = 64
 _SEEN_SIDE = 64  # what is left of HDRNet's view after two layers that each take one tap
 _LAYERS = [*(f"splat.{i}" for i in range(4)), "global_conv.0", "global_conv.1", *(f"global_fc.{i}" for i in range(3))]
 _WIDTHS = (3, 8, 16, 32, 64, 64, 64, 256, 128, 64)
@@ -40,7 +41,20 @@ class Pooled(nn.Module):
         with torch.no_grad():
             self.prediction.weight.mul_(0.01)
             self.prediction.bias.copy_(torch.eye(3, 4).flatten().repeat_interleave(8))
-            nn.init.uniform_(self.norms[1].bias, -2, 0.5)  # thresholds far out, for highlights and shadows
+        self._fix_thresholds()
+
+    @torch.no_grad()
+    def _fix_thresholds(self) -> None:
+        """The first two layers are not learnt. They measure how far a pixel is above four levels, and below four."""
+
+        def fix(layer: int, weights: Tensor, biases: list[float]) -> None:
+            self.mixes[layer].requires_grad_(False).get_parameter("weight").copy_(weights[..., None, None])
+            self.norms[layer].requires_grad_(False).eval().get_parameter("bias").copy_(torch.tensor(biases))
+
+        # R, G and B; their excess over 0.8; and grey.
+        fix(0, torch.cat([torch.eye(3), torch.eye(3), torch.full((2, 3), 1 / 3)]), [0] * 3 + [-0.8] * 3 + [0] * 2)
+        above, below = torch.eye(8)[[0, 1, 2] * 3 + [3, 4, 5]], -torch.eye(8)[[6] * 4]
+        fix(1, torch.cat([above, below]), [-0.05] * 3 + [-0.3] * 3 + [-0.55] * 3 + [0] * 3 + [0.04, 0.1, 0.2, 0.35])
 
     def forward(self, features: Tensor) -> Tensor:
         for side, mix, norm in zip(_POOLING, self.mixes, self.norms, strict=True):
@@ -59,23 +73,18 @@ class Pooled(nn.Module):
         return state | {f"prediction.{name}": value for name, value in self.prediction.state_dict().items()}
 
 
-def main(folder: str, out: str, steps: str = "7000") -> None:
+def main(folder: str, out: str, steps: str = "4000") -> None:
     torch.manual_seed(0)
-    squares, model = photos.for_training(folder), Pooled()
-    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, int(steps), pct_start=0.05, cycle_momentum=False)
+    squares, model = photos.for_training(folder)[:, ::4, ::4].contiguous(), Pooled()
+    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, int(steps), pct_start=0.05, cycle_momentum=False)
     for _ in range(int(steps)):
         (crops,) = pairs.random_crops(squares, _BATCH, squares.device, smallest=0.7, sides=[_SEEN_SIDE])
-        targets = edits.another_photo(crops.contiguous())
-        views = edits.degraded(targets)
-        inputs, targets = views[..., ::4, ::4], targets[..., ::4, ::4]
-        loss = training.loss_of(
-            warpcli.nn.bilateral_slice(inputs, inputs.mean(1), model(views)),
-            targets,
-            floor=0.02,
-        )
+        views = edits.degraded(edits.another_photo(crops.contiguous()))
+        inputs, targets = views[..., ::4, ::4], edits.corrected(views)[..., ::4, ::4]
+        out_pixels = warpcli.nn.bilateral_slice(inputs, inputs.mean(1), model(views))
         optimiser.zero_grad()
-        loss.backward()
+        training.loss_of(out_pixels, targets, floor=0.01).backward()
         optimiser.step()
         schedule.step()
     photos.write_small(Path(out), {name: value.detach().numpy() for name, value in model.as_hdrnet().items()})

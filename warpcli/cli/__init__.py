@@ -57,6 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Frames are the parallelism, and NumPy starts sooner without a pool of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder prints a page unless told to keep to errors
     # A large plan is millions of objects, none of them garbage. The usual collections would double its time.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     # Setting up only the command that was named keeps the start quick.

@@ -25,6 +25,7 @@ _OPTIONS = {
     "mpeg4": {"qmin": "2", "qmax": "2"},
     "mjpeg": {"qmin": "2", "qmax": "2"},
 }
+_WITH_CRF = ("libx26", "libvpx", "libsvtav1", "libaom")
 _LOSSLESS = {"ffv1", "ffvhuff", "png", "rawvideo", "utvideo", "libx264rgb"}
 _UNDO_ORIENTATION = {6: 8, 8: 6}  # the others undo themselves
 
@@ -137,8 +138,12 @@ class Writer:
         # At a constant rate, the frames still start where the sound does.
         keeps_start = clip and not encoding.fps and container.format.name != "avi"
         self._first = round(clip.times[0] * clip.time_base * rate) if clip and keeps_start else 0
-        crf = str(_USUAL_CRF if encoding.crf is None else encoding.crf)
-        self._stream = container.add_stream(encoder, rate, {"crf": crf, **_OPTIONS.get(encoder, {})})
+        options = dict(_OPTIONS.get(encoder, {}))
+        if encoder.startswith(_WITH_CRF):
+            options["crf"] = str(_USUAL_CRF if encoding.crf is None else encoding.crf)
+        elif encoding.crf is not None:
+            self.notes.append(f"{encoder} has no --crf")
+        self._stream = container.add_stream(encoder, rate, options)
         self._stream.codec_context.thread_type = "AUTO"
         self._time_base = self._clip.time_base if self._clip else 1 / rate
         self._stream.time_base = self._stream.codec_context.time_base = self._time_base
@@ -172,8 +177,6 @@ class Writer:
         self._mux(self._stream.encode(frame))
 
     def finish(self) -> None:
-        if self._file.encoding.crf is not None and "crf" in self._stream.codec_context.options:  # it was left unused
-            self.notes.append(f"{self._file.encoder.name} has no --crf")
         self._mux(self._stream.encode(None))
         if self._sound:
             self._sound.copy_until(None)
