@@ -15,7 +15,6 @@ from warpcli.errors import WarpcliError, describe
 
 # Each is a module here whose `command` is a function or a group of them.
 COMMANDS = ("warp", "slice", "shift", "enhance", "fit", "train", "flow", "bench", "doctor")
-_OBJECTS_PER_COLLECTION = 50_000
 
 
 def _print_version(asked: bool) -> None:
@@ -58,8 +57,6 @@ def main(arguments: list[str] | None = None) -> None:
     # Frames are the parallelism, and NumPy starts sooner without a pool of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder prints a page unless told to keep to errors
-    # A large plan is millions of objects, none of them garbage. The usual collections would double its time.
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     # Setting up only the command that was named keeps the start quick.
     names = tuple(name for name in COMMANDS if arguments[:1] == [name]) or COMMANDS
     try:
@@ -71,3 +68,5 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.enable()  # for a caller that goes on; see `job.finder`

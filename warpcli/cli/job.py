@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import dataclasses
+import gc
 import os
 from collections.abc import Callable
 from functools import partial
@@ -27,6 +28,8 @@ from warpcli.pipeline.timings import Report
 def finder(source: str, outputs: dict[str, Output], options: ReadOptions) -> Callable[[str, Kind], Listing]:
     """Lists a command's inputs, passing over the outputs that an earlier run left inside their tree."""
     options.settings()  # bad usage is reported before a bad file
+    # A large plan is millions of objects, none of them garbage, and collections would double its time.
+    gc.disable()
     names = [output.name or output.default(source) for output in outputs.values()]
     names = [str(Path(name).parent) if sequences.PATTERN.search(Path(name).name) else name for name in names]
     skip = {os.path.realpath(name) for name in names} if names and holds_records(names[0]) else set()
@@ -56,6 +59,8 @@ def _keep_freed_memory() -> None:
 
 def _watch(run: Run, quiet: bool) -> None:
     _keep_freed_memory()
+    gc.freeze()
+    gc.enable()
     with terminal.progress(len(run.tasks), "frames", quiet) as advance, contextlib.closing(run.records()) as records:
         for _ in records:
             advance()

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,6 +16,7 @@ from warpcli.io import flows, images, video
 
 PATTERN = re.compile(r"%(0[0-9]{1,2})?d")
 _GLOB = re.compile(r"[*?[]")
+_TO_ZEROS = str.maketrans("123456789", "0" * 9)
 _DIGITS = re.compile(r"([0-9]+)")
 
 
@@ -96,6 +98,13 @@ def _natural(name: str) -> str:
     return "\0".join([*parts, name])
 
 
+def _in_order(items: list[Item]) -> list[Item]:
+    # Names that differ only in digits of fixed places, as most do, need no costly key.
+    if len({item.stem.translate(_TO_ZEROS) for item in items}) == 1:
+        return sorted(items, key=attrgetter("path"))
+    return sorted(items, key=lambda item: _natural(item.stem) + item.suffix)
+
+
 def _is_video(path: Path) -> bool:
     if not path.is_file():  # a pipe can be read only once
         return False
@@ -116,7 +125,8 @@ def _walk(top: str, folder: str, recursive: bool, skip: Collection[str], above: 
     with os.scandir(top) as scan:
         entries = [entry for entry in scan if not entry.name.startswith(".")]
     for entry in entries:
-        if not entry.is_dir():
+        # Following each link takes long, so unless folders are wanted, a link is taken for a file.
+        if not entry.is_dir(follow_symlinks=recursive):
             yield _item(entry.path, folder, entry.name)
         elif recursive:
             yield from _walk(entry.path, str(Path(folder, entry.name)), recursive, skip, (*above, real))
@@ -157,7 +167,7 @@ def _listing(
     for folder in sorted(candidates, key=_natural):
         for tier in kind.tiers:
             if items := [item for item in candidates[folder] if item.suffix.lower() in tier]:
-                folders[folder] = sorted(items, key=lambda item: _natural(item.stem) + item.suffix)
+                folders[folder] = _in_order(items)
                 break
     if folders:
         return Listing(name, kind, form, folders)
