@@ -38,7 +38,7 @@ SANITIZED := -m pytest -q -k 'agrees_with_the_reference' tests/nn tests/ops test
 
 sanitize-cpu: setup
 	CXX='g++ -fsanitize=address -g' LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 $(BIN)/python $(SANITIZED) -m 'not gpu' -n auto
+		ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 $(BIN)/python $(SANITIZED) -m 'not gpu' -n auto
 
 # API errors are off because cuda-bindings probes the driver for functions that it may lack.
 sanitize-gpu: setup
