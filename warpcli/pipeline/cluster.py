@@ -14,6 +14,7 @@ from typing import Any
 from warpcli import __version__
 from warpcli.errors import ClusterError
 from warpcli.io.files import write_file
+from warpcli.ops.jit.kernel import ceil_div
 from warpcli.pipeline import device, worker
 from warpcli.pipeline.frame import Task
 from warpcli.pipeline.timings import FrameRecord
@@ -56,7 +57,7 @@ def _for_any_folder(task: Task) -> Task:
 
 def _ranges(job: Job, tasks: list[Task], threads: int) -> Iterator[list[Task]]:
     # A video is decoded from its start for each range, so those are as few as will keep every thread busy.
-    length = -(-len(tasks) // threads) if job.clips else max(1, min(_LONGEST_RANGE, len(tasks) // (4 * threads)))
+    length = ceil_div(len(tasks), threads) if job.clips else max(1, min(_LONGEST_RANGE, len(tasks) // (4 * threads)))
     for start in range(0, len(tasks), length):
         lead_in = [task._replace(silent=True) for task in tasks[:start]] if job.step.ordered else []
         yield lead_in + tasks[start : start + length]

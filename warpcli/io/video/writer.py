@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ class VideoFile:
     def _container(self) -> str:
         return CONTAINERS[Path(self.path).suffix.lower()][0]
 
-    @property
+    @cached_property
     def encoder(self) -> av.Codec:
         name = self.encoding.codec or CONTAINERS[Path(self.path).suffix.lower()][1]
         with contextlib.suppress(ValueError):
