@@ -143,6 +143,40 @@ def test_outputs_that_would_destroy_something(cli, refused):
     assert "two outputs, of frames/0001.jpg and frames/0001.png" in refused("warp", "frames", "flow.flo", "--mask", "m")
 
 
+@pytest.mark.parametrize("overwrite", ["", "-y", "--resume"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "shift frames --by 5,0 -o new/../frames",
+        "shift frames --by 5,0 -o new/deeper/../../link/",
+        "shift frames --by 5,0 -o new/../frames/%04d.png",
+        "shift frames --by 5,0 -o dangling/../frames",
+        "shift frames/0001.png --by 5,0 -o new/../frames/0001.png",
+        "shift . -r --by 5,0 -o new/..",
+        "warp frames flows -o new --mask new/../frames",
+        "warp frames flows -o new --mask dangling/../link",
+        "flow convert flows -o new/../flows",
+        "train frames frames -o new/../frames/0001.png",
+    ],
+)
+def test_no_spelling_of_a_path_overwrites_an_input(refused, command, overwrite):
+    write_frames("frames", [1, 2])
+    write_flows("flows", [1, 2])
+    Path("link").symlink_to("frames")
+    Path("dangling").symlink_to("new")
+    error = refused(*command.split(), *overwrite.split())
+    assert "is also an input" in error or "is named for two outputs" in error
+    assert not Path("new").exists()
+
+
+def test_an_output_behind_a_missing_folder_is_not_overwritten_unasked(cli, refused):
+    write_frames("frames", [1])
+    write_frames("out", [1])
+    assert "already exists" in refused("shift", "frames", "--by", "1,0", "-o", "new/../out")
+    cli("shift", "frames/0001.png", "--by", "1,0", "-o", "new/../out")
+    assert list(contents("out")) == ["0001.png", "0001_shifted.png"]
+
+
 def test_targets_are_matched_by_name_or_else_by_order(cli, refused):
     write_frames("frames", [1, 2, 3])
     write_flows("flows", [1, 2])

@@ -1,6 +1,7 @@
 """`warpcli train`."""
 
 import math
+import os
 import random
 import zlib
 from functools import partial
@@ -60,8 +61,9 @@ def command(
 
     files, checkpoint, on = pairs.match(*listings), training.checkpoint_path(output), torch_device(device)
     resuming = resume and checkpoint.exists()
-    if output.exists() and any(output.samefile(item.path) for pair in files for item in pair):
-        raise FileError(output, "is also an input, and an input is never overwritten. Choose another name")
+    for path in (Path(os.path.realpath(name)) for name in (output, checkpoint)):
+        if path.exists() and any(path.samefile(item.path) for pair in files for item in pair):
+            raise FileError(output, "is also an input, and an input is never overwritten. Choose another name")
     random.Random(seed).shuffle(files)
     kept = min(math.ceil(held_out * len(files)), len(files) - 1, _MOST_HELD_OUT)
     Disk().prepare([str(output), str(checkpoint)], lambda _: overwrite or resuming)

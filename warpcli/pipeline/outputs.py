@@ -71,7 +71,7 @@ def direct(plan: Plan, role: str, output: Output) -> Place:
 
 
 def _is_folder(name: str) -> bool:
-    return name.endswith(os.sep) or Path(name).is_dir()
+    return name.endswith(os.sep) or Path(os.path.realpath(name)).is_dir()
 
 
 def _check_suffix(name: str, output: Output) -> None:
@@ -101,7 +101,10 @@ def _numbered(plan: Plan, namesakes: Sequence[sequences.Item], pattern: str) -> 
 
 
 class Disk:
-    """What stands in the outputs' folders. One listing of each is far quicker than a look at every file."""
+    """What stands in the outputs' folders. One listing of each is far quicker than a look at every file.
+
+    A name is judged by where it will lead once its folders are made: `new/../frames` leads nowhere until then.
+    """
 
     def __init__(self) -> None:
         self._folders: dict[str, tuple[str, set[str]]] = {}
@@ -109,17 +112,22 @@ class Disk:
     def _locate(self, path: str) -> tuple[str, set[str], str]:
         folder, name = _split(path)
         if folder not in self._folders:
+            real = os.path.realpath(folder)
             try:
-                names = set(os.listdir(folder or "."))  # noqa: PTH208
+                names = set(os.listdir(real))  # noqa: PTH208
             except FileNotFoundError:
                 names = set()
-            self._folders[folder] = os.path.realpath(folder), names
+            self._folders[folder] = real, names
         return *self._folders[folder], name
+
+    def real(self, path: str) -> str:
+        folder, _, name = self._locate(path)
+        return f"{folder}{os.sep}{name}"
 
     def has(self, path: str) -> bool:
         _, names, name = self._locate(path)
         # The second test is for file systems that ignore case.
-        return name in names or (bool(names) and os.path.lexists(path))
+        return name in names or (bool(names) and os.path.lexists(self.real(path)))
 
     def check_distinct(self, plan: Plan, videos: Collection[str], others: Collection[str]) -> None:
         """No two outputs have one name, and none is an input. `videos` are roles; `others` belong to no task."""
@@ -135,17 +143,18 @@ class Disk:
                 both = " and ".join(dict.fromkeys([owners[real, name], owner]))
                 raise FileError(path, f"is named for two outputs, of {both}. Give each its own name")
             owners[real, name] = owner
-        standing = {_identity(path): path for path, _ in claims if self.has(path)}
+        standing = {_identity(self.real(path)): path for path, _ in claims if self.has(path)}
         standing.pop(None, None)
         # All that was listed counts, even the end frame that no flow samples.
-        for path in {item.path for listing in plan.listings.values() for item in listing.items} if standing else ():
+        inputs = (item.path for listing in plan.listings.values() for item in listing.items)
+        for path in dict.fromkeys(inputs) if standing else ():
             if clash := standing.get(_identity(path)):
                 raise FileError(clash, "is also an input, and an input is never overwritten. Choose another name")
 
     def prepare(self, paths: Collection[str], replaceable: Callable[[str], bool]) -> None:
         """Makes the folders, once every path is known to be free."""
         for path in filter(self.has, paths):
-            if Path(path).is_dir():
+            if Path(self.real(path)).is_dir():
                 raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
             if not replaceable(path):
                 raise FileError(path, "already exists. Add -y to overwrite it")
