@@ -1,7 +1,5 @@
 """The ops on NumPy arrays. torch is imported only where no compiler is found and the reference must run."""
 
-import threading
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -58,15 +56,5 @@ def shift(
     return Shift()(_engine(device), image, offsets)
 
 
-_per_thread = threading.local()
-
-
 def _engine(device: str) -> Engine:
-    """A GPU engine is kept, for its buffers. A CPU engine is not, so that it follows the process's affinity."""
-    device = str(device)
-    if gpu_ordinal(device) is None:
-        return open_engine(device, usable_cores())
-    engines = vars(_per_thread)
-    if device not in engines:
-        engines[device] = open_engine(device, 1)
-    return engines[device]
+    return open_engine(str(device), usable_cores())

@@ -1,21 +1,31 @@
 """Turns what a user passes to `warpcli.ops` into arrays that a kernel can read."""
 
 from collections.abc import Collection
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from warpcli.ops.checks import PIXELS, check_dtype, check_sides, real_dtype
+from warpcli.ops.jit.array import GpuArray
+
+Array: TypeAlias = Any  # NumPy's, or a `GpuArray`
+
+# A dtype's `name` is worked out in Python on every call, at more than the cost of a small kernel.
+NAMES = {np.dtype(name): name for name in ("uint8", "uint16", "int32", "int64", "float16", "float32", "float64")}
 
 
-def as_array(name: str, value: ArrayLike, dtypes: Collection[str]) -> np.ndarray:
+def as_array(name: str, value: ArrayLike, dtypes: Collection[str]) -> Array:
     """Copies only what is misaligned or in the other byte order."""
+    if isinstance(value, GpuArray):
+        return value
     array = np.asarray(value)
-    check_dtype(name, array.dtype.name, [dtype for dtype in dtypes if dtype != "bfloat16"])
-    return np.require(array, array.dtype.name, "A")
+    dtype = NAMES.get(array.dtype) or array.dtype.name
+    check_dtype(name, dtype, [allowed for allowed in dtypes if allowed != "bfloat16"])
+    return np.require(array, dtype, "A")
 
 
-def as_image(value: ArrayLike) -> np.ndarray:
+def as_image(value: ArrayLike) -> Array:
     image = as_array("image", value, PIXELS)
     if image.ndim not in (2, 3):
         raise ValueError(f"image has shape {image.shape}; expected H,W or H,W,C")
@@ -23,6 +33,17 @@ def as_image(value: ArrayLike) -> np.ndarray:
     return image
 
 
-def as_real(array: np.ndarray, image: np.ndarray) -> np.ndarray:
+def as_real(array: Array, image: Array) -> Array:
+    if array.dtype == (dtype := real_dtype(NAMES[image.dtype])):
+        return array
     with np.errstate(over="ignore"):
-        return array.astype(real_dtype(image.dtype.name), copy=False)
+        return np.asarray(array).astype(dtype)
+
+
+def as_dense(array: Array) -> Array:
+    return array if isinstance(array, GpuArray) and array.dense else np.ascontiguousarray(array)
+
+
+def as_batch(image: Array) -> Array:
+    """A 1,C,H,W view of an H,W or H,W,C array."""
+    return (image[..., None] if image.ndim == 2 else image).transpose(2, 0, 1)[None]

@@ -1,4 +1,4 @@
-"""Runs an op on NumPy arrays, and times each stage of it."""
+"""Runs an op on arrays, and times each stage of it."""
 
 import re
 import warnings
@@ -7,7 +7,10 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from warpcli.ops.arrays import NAMES, Array, as_batch
+from warpcli.ops.jit.array import GpuArray
 from warpcli.ops.jit.cpu import Cpu, default_cpu
 from warpcli.ops.jit.cuda import Gpu, find_gpu
 from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Launch, Layout
@@ -30,8 +33,8 @@ class Planner(Protocol):
 
 
 class Op(Planner, Protocol):
-    def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
-        """The same result from plain torch."""
+    def reference(self, inputs: Sequence["Tensor"]) -> "Tensor | list[Tensor]":
+        """The same output, or outputs, from plain torch."""
 
 
 @lru_cache(maxsize=1024)
@@ -52,31 +55,42 @@ def cpu_or_warn() -> Cpu | None:
 
 
 class Engine:
-    """A device to run ops on, for one thread at a time."""
+    """A device to run ops on, for one thread at a time. A result lies where the op's image lay: host or card."""
 
     device: str
     backend: str
 
     def __init__(self) -> None:
         self.stopwatch = Stopwatch()
-        self.moved_bytes = 0  # what a GPU has to copy
 
-    def run(
-        self, op: Op, inputs: Sequence[np.ndarray], channels: int | None = None, scratch: np.ndarray | None = None
-    ) -> np.ndarray:
+    def upload(self, array: Array) -> Array:
+        """The array on this device, where what is made from it then stays."""
+        return array
+
+    def download(self, array: Array) -> np.ndarray:
+        if isinstance(array, np.ndarray):
+            return array
+        with self.stopwatch.stage("download"):
+            return np.asarray(array)
+
+    def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Array:
+        return np.empty(shape, dtype)
+
+    def run(self, op: Op, inputs: Sequence[Array], shape: Sequence[int], scratch: Sequence[Array] = ()) -> Array:
         """The inputs have the four axes that the kernel expects, the image first, as 1,C,H,W.
 
-        The result is H,W,C, with the image's size and dtype, and with its channels unless told otherwise.
-        A kernel that needs `scratch` gets memory of that shape between its inputs and its output.
+        The result has the image's dtype and the given shape, H,W or H,W,C.
         """
-        _, c, h, w = inputs[0].shape
-        out = np.empty((h, w, c if channels is None else channels), inputs[0].dtype)
-        self.moved_bytes += sum(array.nbytes for array in (*inputs, out))
-        if out.size:
-            self._fill(op, inputs, [] if scratch is None else [scratch], as_batch(out))
-        return out
+        out = self.empty(shape, inputs[0].dtype)
+        if 0 not in shape:
+            self.fill(op, inputs, [as_batch(out)], scratch)
+        return self.beside(inputs[0], out)
 
-    def _fill(self, op: Op, inputs: Sequence[np.ndarray], scratch: list[np.ndarray], out: np.ndarray) -> None:
+    def beside(self, image: Array, result: Array) -> Array:
+        return result if isinstance(image, GpuArray) else self.download(result)
+
+    def fill(self, op: Op, inputs: Sequence[Array], outputs: Sequence[Array], scratch: Sequence[Array] = ()) -> None:
+        """The outputs and the scratch come from `empty`. The kernel gets the scratch before the outputs."""
         raise NotImplementedError
 
 
@@ -86,40 +100,54 @@ class CpuEngine(Engine):
         self.device, self.backend = "cpu", cpu.backend
         self._cpu, self._threads = cpu, threads
 
-    def _fill(self, op: Op, inputs: Sequence[np.ndarray], scratch: list[np.ndarray], out: np.ndarray) -> None:
-        arrays = (*inputs, *scratch, out)
+    def fill(self, op: Op, inputs: Sequence[Array], outputs: Sequence[Array], scratch: Sequence[Array] = ()) -> None:
+        arrays = (*inputs, *scratch, *outputs)
+        addresses = [array.ctypes.data for array in arrays]
         with self.stopwatch.stage("compile"):
-            launch = plan(op, self._cpu, tuple(map(_layout, arrays)))
+            launch = plan(op, self._cpu, tuple(map(_layout, arrays, addresses)))
         with self.stopwatch.stage("kernel"):
-            launch([array.ctypes.data for array in arrays], self._threads)
+            launch(addresses, self._threads)
 
 
 class GpuEngine(Engine):
     def __init__(self, gpu: Gpu) -> None:
         super().__init__()
-        self.device, self.backend = f"cuda:{gpu.ordinal}", gpu.backend
-        self._gpu, self._stream = gpu, Stream(gpu.ordinal)
+        self.device, self.backend, self.ordinal = f"cuda:{gpu.ordinal}", gpu.backend, gpu.ordinal
+        self._gpu, self._stream = gpu, Stream.current(gpu.ordinal)
 
-    def _fill(self, op: Op, inputs: Sequence[np.ndarray], scratch: list[np.ndarray], out: np.ndarray) -> None:
-        with self._stream.round_trip() as trip:
-            with self.stopwatch.stage("upload"):
-                staged = [*map(trip.stage, inputs), *map(trip.reserve, scratch), trip.reserve(out)]
-            with self.stopwatch.stage("compile"):
-                launch = plan(op, self._gpu, tuple(map(_layout, staged)))
-            for stage, seconds in trip.run(launch, uploads=len(inputs)).items():
-                self.stopwatch.seconds[stage] += seconds
-            with self.stopwatch.stage("download"):
-                np.copyto(out, staged[-1])
+    def upload(self, array: Array) -> Array:
+        if isinstance(array, GpuArray):
+            return array
+        with self.stopwatch.stage("upload"):
+            return GpuArray.upload(self.ordinal, array)
+
+    def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Array:
+        return GpuArray.empty(self.ordinal, shape, dtype)
+
+    def fill(self, op: Op, inputs: Sequence[Array], outputs: Sequence[Array], scratch: Sequence[Array] = ()) -> None:
+        arrays = (*map(self._upload_tensor, inputs), *scratch, *outputs)
+        addresses = [array.address for array in arrays]
+        with self.stopwatch.stage("compile"):
+            launch = plan(op, self._gpu, tuple(map(_layout, arrays, addresses)))
+        self.stopwatch.add("kernel", self._stream.run(launch, addresses))
+
+    def _upload_tensor(self, tensor: Array) -> GpuArray:
+        """Dense planes stay planes, and anything else is interleaved."""
+        if isinstance(tensor, GpuArray) or tensor.flags.c_contiguous:
+            return self.upload(tensor)
+        return self.upload(tensor.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
 
 
 class ReferenceEngine(Engine):
     device, backend = "cpu", "reference"
 
-    def _fill(self, op: Op, inputs: Sequence[np.ndarray], scratch: list[np.ndarray], out: np.ndarray) -> None:
+    def fill(self, op: Op, inputs: Sequence[Array], outputs: Sequence[Array], scratch: Sequence[Array] = ()) -> None:
         with self.stopwatch.stage("compile"):
             import torch
         with self.stopwatch.stage("kernel"):
-            out[...] = op.reference([torch.from_numpy(array.copy()) for array in inputs]).numpy()
+            results = op.reference([torch.from_numpy(array.copy()) for array in inputs])
+            for out, result in zip(outputs, results if isinstance(results, list) else [results], strict=True):
+                out[...] = result.numpy()
 
 
 def gpu_ordinal(device: str) -> int | None:
@@ -138,11 +166,6 @@ def open_engine(device: str, threads: int) -> Engine:
     return CpuEngine(cpu, threads) if cpu else ReferenceEngine()
 
 
-def as_batch(image: np.ndarray) -> np.ndarray:
-    """A 1,C,H,W view of an H,W or H,W,C array."""
-    return (image[..., None] if image.ndim == 2 else image).transpose(2, 0, 1)[None]
-
-
-def _layout(array: np.ndarray) -> Layout:
-    strides = tuple(stride // array.itemsize for stride in array.strides)
-    return Layout(array.dtype.name, array.shape, strides, array.ctypes.data % MAX_ALIGNMENT)
+def _layout(array: Array, address: int) -> Layout:
+    strides = tuple(stride // array.dtype.itemsize for stride in array.strides)
+    return Layout(NAMES[array.dtype], array.shape, strides, address % MAX_ALIGNMENT)

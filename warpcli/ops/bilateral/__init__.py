@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from warpcli.ops.arrays import as_array, as_image, as_real
+from warpcli.ops.arrays import Array, as_array, as_batch, as_image, as_real
 from warpcli.ops.bilateral import plan
-from warpcli.ops.bilateral.guides import KINDS, LearntGuide
+from warpcli.ops.bilateral.guides import FEATURES, KINDS, LearntGuide
 from warpcli.ops.checks import FLOATS, PIXELS, check_shape
-from warpcli.ops.engine import Engine, as_batch
+from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
 from warpcli.ops.jit.kernel import Launch, Layout
@@ -46,29 +46,36 @@ class Slice:
 
     has_offset: bool = True
     guide_kind: str = "given"  # see guides.h
+    knots: int = FEATURES  # of each of a learnt guide's curves, those that have a slope
+
+    @classmethod
+    def guided_by(cls, guide: LearntGuide | None, has_offset: bool) -> tuple["Slice", np.ndarray]:
+        """For a guide that the kernel computes: the op, and the tensor that goes in place of a guide image."""
+        if guide is None:
+            return cls(has_offset, "luma"), _NO_GUIDE
+        return cls(has_offset, guide.kind, guide.knots), guide.weights[None, None, None]
 
     @staticmethod
     def run(
         engine: Engine, image: ArrayLike, guide: ArrayLike | LearntGuide | None, grid: ArrayLike, has_offset: bool
-    ) -> np.ndarray:
+    ) -> Array:
         image, grid = as_image(image), as_array("grid", grid, FLOATS)
         check_shape("grid", grid.shape, "K,D,Gh,Gw", None, None, None, None)
         outputs = output_channels(grid.shape, as_batch(image).shape[1], has_offset)
-        if guide is None:
-            kind, values = "luma", _NO_GUIDE
-        elif isinstance(guide, LearntGuide):
+        if isinstance(guide, LearntGuide):
             check_shape("image", image.shape, "H,W,3", None, None, 3)
-            kind, values = guide.kind, guide.weights[None, None, None]
+        if guide is None or isinstance(guide, LearntGuide):
+            op, values = Slice.guided_by(guide, bool(has_offset))
         else:
             guide = as_array("guide", guide, PIXELS)
             check_shape("guide", guide.shape, "H,W", *image.shape[:2])
-            kind, values = "given", as_batch(as_real(guide, image) if guide.dtype == np.float64 else guide)
-        inputs = [as_batch(image), values, np.ascontiguousarray(as_real(grid, image))]
-        out = engine.run(Slice(bool(has_offset), kind), inputs, outputs)
-        return out[..., 0] if image.ndim == 2 and outputs == 1 else out
+            op = Slice(bool(has_offset))
+            values = as_batch(as_real(guide, image) if guide.dtype == np.float64 else guide)
+        shape = image.shape if image.ndim == 2 and outputs == 1 else (*image.shape[:2], outputs)
+        return engine.run(op, [as_batch(image), values, np.ascontiguousarray(as_real(grid, image))], shape)
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
-        return plan.forward(device, layouts, self.has_offset, self.guide_kind)
+        return plan.forward(device, layouts, self)
 
     def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
         from warpcli.ops.bilateral.reference import bilateral_slice, learnt_guide
@@ -89,4 +96,4 @@ class SliceGradients:
     forward: Slice
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
-        return plan.backward(device, layouts, self.forward.has_offset, self.forward.guide_kind)
+        return plan.backward(device, layouts, self.forward)

@@ -10,13 +10,8 @@ KERNEL(const ForwardArgs* shared, i64 first, i64 last) {
     const i64 n = task / args.image.h, y = task % args.image.h;
     const Real* table = rows.blend(n, Cell::of_pixel(y, args.image.h, args.grid.h));
     for (int x = 0; x < args.image.w; ++x) {
-      const Pixel pixel = Pixel::read(args, n, y, x);
-      const Cell z = Cell::at(depth_of(pixel.guide, bins), bins);
-      Real lower[PADDED], upper[PADDED], out[OUTPUTS];
-      blend_nodes(table, columns[x], z.lower, bins, lower);
-      blend_nodes(table, columns[x], z.upper, bins, upper);
-      EACH(k, PADDED) lower[k] = lerp(lower[k], upper[k], z.t);
-      apply([&](int k) { return lower[k]; }, pixel.in, out);
+      Real out[OUTPUTS];
+      slice_pixel(table, columns[x], bins, Pixel::read(args, n, y, x), out);
       EACH(o, OUTPUTS) *args.out.at(n, o, y, x) = from_unit<T>(out[o]);
     }
   }

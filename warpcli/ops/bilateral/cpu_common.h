@@ -3,15 +3,6 @@
 #include "bilateral/slicing.h"
 #include "include/cpu.h"
 
-// Zeroed memory for the life of a scope.
-template <class E> struct Buffer {
-  E* const data;
-  explicit Buffer(i64 count) : data(static_cast<E*>(__builtin_calloc(count, sizeof(E)))) {}
-  Buffer(const Buffer&) = delete;
-  ~Buffer() { __builtin_free(data); }
-  INLINE E& operator[](i64 i) const { return data[i]; }
-};
-
 // `Order::index(node, z, k, bins)` is where a coefficient goes, and `Order::node_size(bins)` how many a node has.
 template <class Order> class RowTable {
  public:
@@ -71,4 +62,20 @@ struct Columns : Buffer<Cell> {
   Columns(i64 width, i64 nodes) : Buffer<Cell>(width) {
     for (i64 x = 0; x < width; ++x) data[x] = Cell::of_pixel(x, width, nodes);
   }
+};
+
+// One pixel, from its row's table in the order of ByBin.
+INLINE void slice_pixel(const Real* table, Cell column, int bins, const Pixel& pixel, Real (&out)[OUTPUTS]) {
+  const Cell z = Cell::at(depth_of(pixel.guide, bins), bins);
+  Real lower[PADDED], upper[PADDED];
+  blend_nodes(table, column, z.lower, bins, lower);
+  blend_nodes(table, column, z.upper, bins, upper);
+  EACH(k, PADDED) lower[k] = lerp(lower[k], upper[k], z.t);
+  apply([&](int k) { return lower[k]; }, pixel.in, out);
+}
+
+// Part of a row as planes of floats, whatever the tensors hold. A vector may run past its end.
+constexpr int STRIP = 256, OVERRUN = 16;
+struct Strip {
+  alignas(64) float in[INPUTS][STRIP + OVERRUN], guide[STRIP + OVERRUN], out[OUTPUTS][STRIP + OVERRUN];
 };

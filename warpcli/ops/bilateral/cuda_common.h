@@ -6,7 +6,8 @@
 struct Corners {
   Cell y, x;
 
-  INLINE Corners(const Tensor<const T>& image, const Tensor<const Real>& grid, int row, int column)
+  template <class Image>
+  INLINE Corners(const Image& image, const Tensor<const Real>& grid, int row, int column)
       : y(Cell::of_pixel(row, image.h, grid.h)), x(Cell::of_pixel(column, image.w, grid.w)) {}
 
   // Coefficient k in bin z, blended in x and y.

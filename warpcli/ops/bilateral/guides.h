@@ -1,6 +1,6 @@
 // The guides that a kernel computes from the pixel itself, so that no guide image is ever stored.
 //
-// Constants: INPUTS, and GUIDE, which is one of these kinds.
+// Constants: INPUTS; GUIDE, which is one of these kinds; and KNOTS, those of a curve that have a slope.
 #pragma once
 #include "include/tensor.h"
 
@@ -40,7 +40,7 @@ INLINE void own_guides(const void* weights, const V (&in)[COUNT][INPUTS], V (&gu
     UNROLL for (int c = 0; c < 3; ++c) {
       V values[COUNT], sums[COUNT] = {};
       each([&](int p) INLINE_LAMBDA { values[p] = affine(curves.affine[c], p); });
-      UNROLL for (int k = 0; k < FEATURES; ++k)
+      UNROLL for (int k = 0; k < KNOTS; ++k)
         each([&](int p) INLINE_LAMBDA {
           sums[p] += Real(curves.slopes[c][k]) * greatest(values[p], Real(curves.shifts[c][k]) - V{});
         });

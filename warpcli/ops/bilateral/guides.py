@@ -14,6 +14,7 @@ NORM_EPSILON = 1e-3  # TensorFlow's
 class LearntGuide(NamedTuple):
     kind: Kind
     weights: np.ndarray  # float32, in the order of the struct of that name
+    knots: int = FEATURES  # in every curve, those past this many have no slope
 
     @classmethod
     def pack(cls, kind: Kind, state: Mapping[str, np.ndarray]) -> "LearntGuide":
@@ -24,9 +25,10 @@ class LearntGuide(NamedTuple):
             slopes = w["slopes"] * w["mix"][:, None]
             affine = np.column_stack([w["ccm"].T, w["ccm_bias"]])
             parts = [affine, w["shifts"], slopes, w["mix_bias"] - (slopes * w["shifts"]).sum()]
+            knots = 1 + int(np.flatnonzero(slopes.any(axis=0)).max(initial=0))
         else:
             gain = w["norm.weight"] / np.sqrt(w["norm.running_var"] + NORM_EPSILON)
             bias = w["norm.bias"] - gain * w["norm.running_mean"]
             affine = np.column_stack([w["hidden.weight"].reshape(-1, 3) * gain[:, None], bias])
-            parts = [affine, w["out.weight"], w["out.bias"]]
-        return cls(kind, np.concatenate([*(part.ravel() for part in parts), np.zeros(3)]).astype(np.float32))
+            parts, knots = [affine, w["out.weight"], w["out.bias"]], FEATURES
+        return cls(kind, np.concatenate([*(part.ravel() for part in parts), np.zeros(3)]).astype(np.float32), knots)

@@ -1,12 +1,15 @@
 """Chooses the slice's kernels."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import MAX_SHARED_BYTES, Gpu
 from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, pixel_step
 
-_GENERAL_BLOCK = {"BLOCK_X": 32, "BLOCK_Y": 4}
+if TYPE_CHECKING:
+    from warpcli.ops.bilateral import Slice
+
 # The tuned kernels hold a pixel's coefficients in registers, and the GPU's find its cell in float32.
 _MOST_COEFFICIENTS = 20
 _MOST_NODES = 256
@@ -14,15 +17,15 @@ _MOST_BINS = 16
 _PREFETCHED_PIXELS = 3 << 17  # a little more than an H100 has in hand, and 6 MB of its L2
 
 
-class _Problem:
-    def __init__(self, layouts: Sequence[Layout], has_offset: bool, guide_kind: str) -> None:
+class Problem:
+    def __init__(self, layouts: Sequence[Layout], op: "Slice") -> None:
         self.layouts = layouts
         self.image, self.guide, grid, self.out = layouts[:4]  # in the backward pass, `out` is its gradient
         self.n, self.inputs, self.h, self.w = self.image.shape
         _, self.bins, self.node_rows, self.nodes = grid.shape
         self.outputs = self.out.shape[1]
-        self.coefficients = self.outputs * (self.inputs + has_offset)
-        self.given = guide_kind == "given"
+        self.coefficients = self.outputs * (self.inputs + op.has_offset)
+        self.given = op.guide_kind == "given"
         self.tunable = (
             self.image.dtype != "float64"
             and self.coefficients <= _MOST_COEFFICIENTS
@@ -35,21 +38,20 @@ class _Problem:
             "GUIDE_PIXEL": self.guide.ctype,
             "INPUTS": self.inputs,
             "OUTPUTS": self.outputs,
-            "HAS_OFFSET": has_offset,
-            "GUIDE": guide_kind,
+            "HAS_OFFSET": op.has_offset,
+            "GUIDE": op.guide_kind,
+            "KNOTS": op.knots,
         }
 
     def kernel(self, source: str, **constants: object) -> Kernel:
         return Kernel.of(f"bilateral/{source}", **self.constants, **constants)
 
     def on_any_gpu_grid(self, gpu: Gpu, source: str) -> Launch:
-        block = (_GENERAL_BLOCK["BLOCK_X"], _GENERAL_BLOCK["BLOCK_Y"])
-        grid = (ceil_div(self.w, block[0]), ceil_div(self.h, block[1]), self.n)
-        return gpu.prepare(self.kernel(source, **_GENERAL_BLOCK), self.layouts, grid=grid, block=block)
+        return gpu.prepare_each(self.kernel(source), self.layouts, self.h, self.w, self.n)
 
 
-def forward(device: Cpu | Gpu, layouts: Sequence[Layout], has_offset: bool, guide_kind: str) -> Launch:
-    p = _Problem(layouts, has_offset, guide_kind)
+def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Slice") -> Launch:
+    p = Problem(layouts, op)
     tuned = {"BINS": p.bins, "IN_STEP": pixel_step(p.image), "OUT_STEP": pixel_step(p.out)}
     if isinstance(device, Cpu):
         simd = device.vectorised and p.tunable and (p.guide.planar or not p.given)
@@ -69,8 +71,8 @@ def forward(device: Cpu | Gpu, layouts: Sequence[Layout], has_offset: bool, guid
     return device.prepare(kernel, layouts, ahead, grid=grid, block=(threads, 1), shared_bytes=shared_bytes)
 
 
-def backward(device: Cpu | Gpu, layouts: Sequence[Layout], has_offset: bool, guide_kind: str) -> Launch:
-    p = _Problem(layouts, has_offset, guide_kind)
+def backward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Slice") -> Launch:
+    p = Problem(layouts, op)
     optional = ("NEED_IMAGE", "NEED_GUIDE", "NEED_GRID", "FIXED_POINT")
     p.constants |= {name: layout is not ABSENT for name, layout in zip(optional, layouts[4:], strict=True)}
     if isinstance(device, Cpu):

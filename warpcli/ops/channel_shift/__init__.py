@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from warpcli.ops.arrays import as_array, as_image
+from warpcli.ops.arrays import Array, as_array, as_batch, as_image
 from warpcli.ops.checks import INTEGERS, MAX_SIDE, check_shape
-from warpcli.ops.engine import Engine, as_batch
+from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
 from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div
@@ -19,17 +19,20 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
+def as_table(offsets: np.ndarray) -> np.ndarray:
+    return offsets.astype(np.float64).clip(-MAX_SIDE, MAX_SIDE).astype(np.int32, order="C")[None, None]
+
+
 @dataclass(frozen=True)
 class Shift:
     """Tensors: image, offsets (1,1,C,2), out."""
 
     sign: int = 1
 
-    def __call__(self, engine: Engine, image: ArrayLike, offsets: ArrayLike) -> np.ndarray:
+    def __call__(self, engine: Engine, image: ArrayLike, offsets: ArrayLike) -> Array:
         image, offsets = as_image(image), as_array("offsets", offsets, INTEGERS)
         check_shape("offsets", offsets.shape, "C,2", as_batch(image).shape[1], 2)
-        table = offsets.astype(np.float64).clip(-MAX_SIDE, MAX_SIDE).astype(np.int32, order="C")
-        return engine.run(self, [as_batch(image), table[None, None]]).reshape(image.shape)
+        return engine.run(self, [as_batch(image), as_table(offsets)], image.shape)
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
         image, offsets, out = layouts

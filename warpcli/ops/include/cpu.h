@@ -12,3 +12,12 @@ template <class V> INLINE V load(const void* address) {
 }
 
 template <class V> INLINE void store(void* address, V value) { __builtin_memcpy(address, &value, sizeof value); }
+
+// Zeroed memory for the life of a scope.
+template <class E> struct Buffer {
+  E* const data;
+  explicit Buffer(i64 count) : data(static_cast<E*>(__builtin_calloc(count, sizeof(E)))) {}
+  Buffer(const Buffer&) = delete;
+  ~Buffer() { __builtin_free(data); }
+  INLINE E& operator[](i64 i) const { return data[i]; }
+};

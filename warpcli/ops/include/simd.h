@@ -94,6 +94,19 @@ template <int BYTES> INLINE Words extract(Words words, int first) {
   return Words(INTRINSIC(shuffle_epi8)(Bits(words), Bits(pattern)));
 }
 
+// BYTES bytes for each lane, with no gaps, into its low bytes. Its others are not defined.
+template <int BYTES> INLINE Words load_packed(const void* address) {
+  if constexpr (BYTES == 4) return load<Words>(address);
+#ifdef __AVX512F__
+  const Words words = Words(_mm512_maskz_loadu_epi32((1 << 4 * BYTES) - 1, address));
+#else
+  const Words words = Words(_mm256_maskload_epi32(static_cast<const int*>(address), Bits(lane_numbers() < 2 * BYTES)));
+#endif
+  // First each group of four lanes gets its words, then each lane its bytes.
+  const Words groups = permute(words, lane_numbers() / 4 * BYTES + lane_numbers() % 4);
+  return Words(INTRINSIC(shuffle_epi8)(Bits(groups), Bits(lane_numbers() % 4 * BYTES * 0x01010101 + 0x03020100)));
+}
+
 // Stores the BYTES low bytes of each lane, with no gaps.
 template <int BYTES> INLINE void store_packed(void* address, Words words) {
   if constexpr (BYTES < 4) {

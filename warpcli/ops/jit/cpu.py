@@ -9,15 +9,15 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from warpcli.errors import BuildError, DeviceError
 from warpcli.once import once
 from warpcli.ops.jit import cache as disk
 from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Launch, Layout
+from warpcli.threads import Threads
 
 # backend: the instructions that it needs, by NumPy's names; the fastest comes first
 _FEATURES = {
@@ -97,7 +97,7 @@ def _share_out(function: Callable[[int, int, int], None], args: int, tasks: int,
         function(args, 0, tasks)
         return
     helpers = [
-        _pool(os.getpid()).submit(function, args, tasks * i // threads, tasks * (i + 1) // threads)
+        _pool(os.getpid()).submit(partial(function, args, tasks * i // threads, tasks * (i + 1) // threads))
         for i in range(1, threads)
     ]
     try:
@@ -108,9 +108,9 @@ def _share_out(function: Callable[[int, int, int], None], args: int, tasks: int,
 
 
 @cache
-def _pool(_pid: int) -> ThreadPoolExecutor:
+def _pool(_pid: int) -> Threads:
     """Keyed on the process, since a forked child (a DataLoader worker) inherits a pool but not its threads."""
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="warpcli-kernel")
+    return Threads(os.cpu_count() or 1, "warpcli-kernel")
 
 
 @once

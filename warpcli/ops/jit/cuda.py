@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 from warpcli.errors import DeviceError
 from warpcli.once import once
 from warpcli.ops.jit import driver, nvrtc
-from warpcli.ops.jit.kernel import Arguments, Kernel, Launch, Layout
+from warpcli.ops.jit.kernel import Arguments, Kernel, Launch, Layout, ceil_div
 
 _MAX_GRID_YZ = 65535
+_PLAIN_BLOCK = (32, 4)
 MAX_SHARED_BYTES = 64 << 10  # what sm_75 offers a block
 
 
@@ -60,6 +61,12 @@ class Gpu:
                 cuda.cuCtxPopCurrent()
 
         return launch
+
+    def prepare_each(self, kernel: Kernel, layouts: Sequence[Layout], height: int, width: int, count: int = 1) -> Launch:
+        """A thread for each place in `count` planes of this size, in blocks of BLOCK_X by BLOCK_Y."""
+        x, y = _PLAIN_BLOCK
+        kernel = Kernel.of(kernel.source, **dict(kernel.constants), BLOCK_X=x, BLOCK_Y=y)
+        return self.prepare(kernel, layouts, grid=(ceil_div(width, x), ceil_div(height, y), count), block=(x, y))
 
 
 @cache

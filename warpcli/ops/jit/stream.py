@@ -1,100 +1,119 @@
-"""Takes NumPy arrays to a GPU and back with no framework: a stream, and pinned buffers that are reused.
+"""Work on a GPU with no framework: memory, copies and launches.
 
-Each thread has a stream of its own, so one thread's copies run beside another's kernel.
+Each thread has a stream of its own, so one thread's copies run beside another's kernel. Every call here returns
+only when its work is done, so memory may be handed to another thread, or freed, at any time.
 """
 
 import contextlib
 import ctypes
+import threading
 import weakref
-from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from warpcli.errors import DeviceError
+from warpcli.once import once
 from warpcli.ops.jit import driver
 from warpcli.ops.jit.kernel import Launch
 
-# Pinned memory cannot be paged out, so a buffer larger than an 8K float frame is not kept for reuse.
-_LARGEST_KEPT_BYTES = 512 << 20
+# Copies pass through pinned memory in pieces, since pinning a whole frame takes longer than copying a dozen.
+_PINNED_BYTES = 4 << 20
+# Freed memory is kept for the next frame, up to this much.
+_POOL_BYTES = 2 << 30
+
+_per_thread = threading.local()
 
 
-def _own(owner: object, ordinal: int, release: str, resource: Any) -> Any:
-    """Ties a driver resource to the life of a Python object."""
+def own(owner: object, ordinal: int, release: Any, *resource: Any) -> None:
+    """Calls `release(*resource)` when `owner` is gone."""
 
     def finalize() -> None:
         with contextlib.suppress(DeviceError), driver.on_device(ordinal):
-            driver.call(release, resource)
+            release(*resource)
 
     weakref.finalize(owner, finalize).atexit = False  # the driver frees everything at exit, and faster
-    return resource
 
 
-class _Buffer:
-    """The same number of bytes in pinned host memory and on the device."""
+@once
+def _pool(ordinal: int) -> Any:
+    cuda = driver.api()
+    properties = cuda.CUmemPoolProps()
+    properties.allocType = cuda.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    properties.location.type = cuda.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+    properties.location.id = ordinal
+    pool, threshold = driver.call("cuMemPoolCreate", properties), cuda.cuuint64_t(_POOL_BYTES)
+    driver.call("cuMemPoolSetAttribute", pool, cuda.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, threshold)
+    return pool
+
+
+class Memory:
+    """Bytes on a GPU."""
 
     def __init__(self, ordinal: int, nbytes: int) -> None:
-        self.nbytes = nbytes
-        self.device = int(_own(self, ordinal, "cuMemFree", driver.call("cuMemAlloc", nbytes)))
-        self.host = int(_own(self, ordinal, "cuMemFreeHost", driver.call("cuMemAllocHost", nbytes)))
-
-    def view(self, like: np.ndarray) -> np.ndarray:
-        """A dense array of the same shape: in C order if `like` is, else with axis 1 innermost."""
-        flat = np.frombuffer(memoryview((ctypes.c_char * like.nbytes).from_address(self.host)), like.dtype)
-        n, c, h, w = like.shape
-        return flat.reshape(like.shape) if like.flags.c_contiguous else flat.reshape(n, h, w, c).transpose(0, 3, 1, 2)
+        self.ordinal, self.nbytes, stream = ordinal, nbytes, Stream.current(ordinal)
+        with driver.on_device(ordinal):
+            self.address = int(driver.call("cuMemAllocFromPoolAsync", max(nbytes, 1), _pool(ordinal), stream.handle))
+        own(self, ordinal, stream.free, self.address)
 
 
 class Stream:
     def __init__(self, ordinal: int) -> None:
-        self._ordinal = ordinal
-        self._buffers: dict[int, _Buffer] = {}
-        self._used_bytes: list[int] = []
-        cuda = driver.api()
+        self.ordinal, cuda = ordinal, driver.api()
         # A thread that waits for the GPU sleeps, since the codecs need its core.
         sleeping = cuda.CUevent_flags.CU_EVENT_BLOCKING_SYNC
         with driver.on_device(ordinal):
-            handle = driver.call("cuStreamCreate", cuda.CUstream_flags.CU_STREAM_NON_BLOCKING)
-            self._handle = int(_own(self, ordinal, "cuStreamDestroy", handle))
-            self._events = [
-                _own(self, ordinal, "cuEventDestroy", driver.call("cuEventCreate", sleeping)) for _ in range(4)
-            ]
+            self.handle = int(driver.call("cuStreamCreate", cuda.CUstream_flags.CU_STREAM_NON_BLOCKING))
+            self._start, self._end = (driver.call("cuEventCreate", sleeping) for _ in range(2))
+        own(self, ordinal, cuda.cuStreamDestroy, self.handle)
+        own(self, ordinal, cuda.cuEventDestroy, self._start)
+        own(self, ordinal, cuda.cuEventDestroy, self._end)
 
-    @contextlib.contextmanager
-    def round_trip(self) -> Iterator["Stream"]:
-        """Within it: `stage` each input, `reserve` the output, `run`, and read the output's array."""
-        self._used_bytes = []
-        with driver.on_device(self._ordinal):
-            try:
-                yield self
-            finally:
-                self._buffers = {i: kept for i, kept in self._buffers.items() if kept.nbytes <= _LARGEST_KEPT_BYTES}
+    @staticmethod
+    def current(ordinal: int) -> "Stream":
+        """The calling thread's."""
+        streams = vars(_per_thread).setdefault("streams", {})
+        return streams.get(ordinal) or streams.setdefault(ordinal, Stream(ordinal))
 
-    def reserve(self, like: np.ndarray) -> np.ndarray:
-        index = len(self._used_bytes)
-        if index not in self._buffers or self._buffers[index].nbytes < like.nbytes:
-            self._buffers.pop(index, None)
-            self._buffers[index] = _Buffer(self._ordinal, max(like.nbytes, 1))
-        self._used_bytes.append(like.nbytes)
-        return self._buffers[index].view(like)
+    @cached_property
+    def _pinned(self) -> np.ndarray:
+        address = int(driver.call("cuMemAllocHost", _PINNED_BYTES))
+        own(self, self.ordinal, driver.api().cuMemFreeHost, address)
+        return np.ctypeslib.as_array((ctypes.c_uint8 * _PINNED_BYTES).from_address(address))
 
-    def stage(self, array: np.ndarray) -> np.ndarray:
-        pinned = self.reserve(array)
-        np.copyto(pinned, array)
-        return pinned
+    def free(self, address: int) -> None:
+        driver.call("cuMemFreeAsync", address, self.handle)
 
-    def run(self, launch: Launch, uploads: int) -> dict[str, float]:
-        """Uploads the first buffers and downloads the last. Returns the seconds that each stage took on the GPU."""
-        *_, (out, out_bytes) = buffers = [(self._buffers[i], size) for i, size in enumerate(self._used_bytes)]
-        start, uploaded, computed, downloaded = self._events
-        driver.call("cuEventRecord", start, self._handle)
-        for buffer, nbytes in buffers[:uploads]:
-            driver.call("cuMemcpyHtoDAsync", buffer.device, buffer.host, nbytes, self._handle)
-        driver.call("cuEventRecord", uploaded, self._handle)
-        launch([buffer.device for buffer, _ in buffers], self._handle)
-        driver.call("cuEventRecord", computed, self._handle)
-        driver.call("cuMemcpyDtoHAsync", out.host, out.device, out_bytes, self._handle)
-        driver.call("cuEventRecord", downloaded, self._handle)
-        driver.call("cuEventSynchronize", downloaded)
-        spans = {"upload": (start, uploaded), "kernel": (uploaded, computed), "download": (computed, downloaded)}
-        return {stage: driver.call("cuEventElapsedTime", *span) / 1000 for stage, span in spans.items()}
+    def wait(self) -> None:
+        driver.call("cuEventRecord", self._end, self.handle)
+        driver.call("cuEventSynchronize", self._end)
+
+    def upload(self, data: np.ndarray) -> Memory:
+        """`data` is a row of bytes."""
+        memory = Memory(self.ordinal, len(data))
+        with driver.on_device(self.ordinal):
+            for at in range(0, len(data), _PINNED_BYTES):
+                piece = data[at : at + _PINNED_BYTES]
+                self._pinned[: len(piece)] = piece
+                driver.call("cuMemcpyHtoDAsync", memory.address + at, self._pinned.ctypes.data, len(piece), self.handle)
+                self.wait()
+        return memory
+
+    def download(self, memory: Memory) -> np.ndarray:
+        data = np.empty(memory.nbytes, np.uint8)
+        with driver.on_device(self.ordinal):
+            for at in range(0, len(data), _PINNED_BYTES):
+                piece = data[at : at + _PINNED_BYTES]
+                driver.call("cuMemcpyDtoHAsync", self._pinned.ctypes.data, memory.address + at, len(piece), self.handle)
+                self.wait()
+                piece[:] = self._pinned[: len(piece)]
+        return data
+
+    def run(self, launch: Launch, addresses: list[int]) -> float:
+        """Returns the seconds that the kernel took on the GPU."""
+        with driver.on_device(self.ordinal):
+            driver.call("cuEventRecord", self._start, self.handle)
+            launch(addresses, self.handle)
+            self.wait()
+            return driver.call("cuEventElapsedTime", self._start, self._end) / 1000

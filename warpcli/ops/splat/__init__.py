@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from warpcli.ops.arrays import as_array, as_image, as_real
+from warpcli.ops.arrays import Array, as_array, as_batch, as_dense, as_image, as_real
 from warpcli.ops.checks import FLOATS, check_shape
-from warpcli.ops.engine import Engine, as_batch
+from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
 from warpcli.ops.jit.kernel import Kernel, Launch, Layout, ceil_div
@@ -31,15 +31,15 @@ def scratch_shape(height: int, width: int) -> tuple[int, int, int, int]:
 class Splat:
     """Tensors: image, flow, scratch, out. Each is one sample, and all but the scratch are dense and interleaved."""
 
-    def __call__(self, engine: Engine, image: ArrayLike, flow: ArrayLike) -> np.ndarray:
+    def __call__(self, engine: Engine, image: ArrayLike, flow: ArrayLike) -> Array:
         """The weighted mean of what lands on each pixel, and 0 where nothing does."""
         image, flow = as_image(image), as_array("flow", flow, FLOATS)
         height, width = image.shape[:2]
         check_shape("flow", flow.shape, "H,W,2", height, width, 2)
         if height * width > MOST_PIXELS:
             raise ValueError(f"image is {width}x{height}; expected at most {MOST_PIXELS} pixels")
-        inputs = [as_batch(np.ascontiguousarray(array)) for array in (image, as_real(flow, image))]
-        return engine.run(self, inputs, scratch=np.empty(scratch_shape(height, width), np.int32)).reshape(image.shape)
+        inputs = [as_batch(as_dense(array)) for array in (image, as_real(flow, image))]
+        return engine.run(self, inputs, image.shape, [engine.empty(scratch_shape(height, width), np.int32)])
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
         _, c, h, w = layouts[0].shape

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, get_args
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from warpcli.ops.arrays import as_array, as_image, as_real
+from warpcli.ops.arrays import Array, as_array, as_batch, as_image, as_real
 from warpcli.ops.checks import FLOATS, check_choice, check_shape
-from warpcli.ops.engine import Engine, as_batch
+from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
 from warpcli.ops.jit.kernel import Launch, Layout
@@ -30,25 +29,28 @@ class Warp:
 
     interpolation: str = "bilinear"
     border: str = "blank"
+    levels: tuple[int, int] | None = None  # for one plane of a video: its black, and its highest sample
 
     def __post_init__(self) -> None:
         check_choice("interpolation", self.interpolation, INTERPOLATIONS)
         check_choice("border", self.border, BORDERS)
 
-    def __call__(self, engine: Engine, image: ArrayLike, flow: ArrayLike) -> np.ndarray:
+    def __call__(self, engine: Engine, image: ArrayLike, flow: ArrayLike) -> Array:
         image, flow = as_image(image), as_array("flow", flow, FLOATS)
         check_shape("flow", flow.shape, "H,W,2", *image.shape[:2], 2)
-        return engine.run(self, [as_batch(image), as_batch(as_real(flow, image))]).reshape(image.shape)
+        return engine.run(self, [as_batch(image), as_batch(as_real(flow, image))], image.shape)
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
         if isinstance(device, Gpu):
-            return cuda_plan.forward(device, layouts, self.interpolation, self.border)
-        return cpu_plan.forward(device, layouts, self.interpolation, BORDERS.index(self.border))
+            return cuda_plan.forward(device, layouts, self.interpolation, self.border, self.levels)
+        return cpu_plan.forward(device, layouts, self.interpolation, BORDERS.index(self.border), self.levels)
 
     def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
-        from warpcli.ops.warp.reference import flow_warp
+        from warpcli.ops.warp.reference import flow_warp, warp_plane
 
         image, flow = inputs
+        if self.levels:
+            return warp_plane(image, flow, self.interpolation, self.border, *self.levels)
         return flow_warp(image, flow, self.interpolation, self.border)
 
 

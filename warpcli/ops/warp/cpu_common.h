@@ -26,7 +26,7 @@ INLINE void warp_pixel(const ForwardArgs& args, i64 n, int y, int x) {
   with_footprint(args.flow, args.border, n, y, x, [&](const Footprint& at) INLINE_LAMBDA {
     for (int c = 0; c < (CHANNELS ? CHANNELS : args.image.c); ++c) {
       const auto tap = [&](int j, int i) { return widen(*image.at(c, at.y.index[j], at.x.index[i])); };
-      *out.at(c, y, x) = at.live ? narrow<T>(at.blend(tap)) : T{};
+      *out.at(c, y, x) = args.sample(at, tap);
     }
   });
 }

@@ -9,15 +9,17 @@ from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, pixel_step
 _NARROWEST_SIMD_ROW = 17
 
 
-def forward(cpu: Cpu, layouts: Sequence[Layout], interpolation: str, border: int) -> Launch:
+def forward(
+    cpu: Cpu, layouts: Sequence[Layout], interpolation: str, border: int, levels: tuple[int, int] | None
+) -> Launch:
     image, flow, out = layouts
     n, _, h, _ = image.shape
-    constants = _constants(image, out, interpolation)
+    constants = _constants(image, out, interpolation) | {"HAS_LEVELS": levels is not None}
     if _fits_strips(cpu, image, interpolation) and pixel_step(image, out) and pixel_step(flow):
         kernel = Kernel.of("warp/cpu_simd.cpp", **constants, PAIRED_FLOW=flow.interleaved)
     else:
         kernel = Kernel.of("warp/cpu.cpp", **constants)
-    return cpu.prepare(kernel, layouts, [border], tasks=n * h)
+    return cpu.prepare(kernel, layouts, [border, *(levels or ())], tasks=n * h)
 
 
 def backward(cpu: Cpu, layouts: Sequence[Layout], interpolation: str, border: int) -> Launch:

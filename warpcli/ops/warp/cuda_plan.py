@@ -34,11 +34,13 @@ class _Schedule(NamedTuple):
         return ceil_div(width * self.lanes, self.block[0]), ceil_div(height, self.block[1] * self.rows)
 
 
-def forward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: str) -> Launch:
+def forward(
+    gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: str, levels: tuple[int, int] | None
+) -> Launch:
     image, flow, out = layouts
     n, c, h, w = image.shape
     step = pixel_step(image, out)
-    constants = _constants(layouts, [flow], step, interpolation, border)
+    constants = _constants(layouts, [flow], step, interpolation, border) | {"HAS_LEVELS": levels is not None}
     source, bicubic = "warp/cuda.cu", interpolation == "bicubic"
     if (image.dtype, step, interpolation) == ("uint8", 3, "bilinear") and w > 3 and max(h, w) < 2**21:
         source, schedule = "warp/cuda_rgb8.cu", _Schedule((32, 4), rows=4, group=3, resident=8)
@@ -53,7 +55,7 @@ def forward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: str
         schedule = _Schedule((32, 4), rows, group, lanes=c // group, packed=True)
     kernel = Kernel.of(source, **constants, **schedule.constants(c))
     grid = (*schedule.tiles(h, w), n * ceil_div(c, schedule.group * schedule.lanes))
-    return gpu.prepare(kernel, layouts, [0], grid=grid, block=schedule.block)
+    return gpu.prepare(kernel, layouts, [0, *(levels or ())], grid=grid, block=schedule.block)
 
 
 def backward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: str) -> Launch:

@@ -33,6 +33,11 @@ def flow_warp(
     return narrow(out.view(image.shape), image.dtype)
 
 
+def warp_plane(plane: Tensor, flow: Tensor, interpolation: str, border: str, black: int, top: int) -> Tensor:
+    """The same for a plane of video, in which `black` takes the place of 0."""
+    return narrow((flow_warp(widen(plane) - black, flow, interpolation, border) + black).clamp(max=top), plane.dtype)
+
+
 def _taps(whole: Tensor, t: Tensor, size: int, interpolation: str, border: str) -> Iterator[tuple[Tensor, Tensor]]:
     """The index and the weight of each tap along one axis."""
     if interpolation == "nearest":

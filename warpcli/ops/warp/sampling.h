@@ -1,6 +1,6 @@
 // The mathematics of the warp, once for every kernel: which pixels a vector reads, and with what weights.
 //
-// Constants: PIXEL (the element type), INTERPOLATION.
+// Constants: PIXEL (the element type), INTERPOLATION, and HAS_LEVELS where the image is a plane of video.
 #pragma once
 #include "include/tensor.h"
 
@@ -116,6 +116,17 @@ struct ForwardArgs {
   Tensor<const Real> flow;
   Tensor<T> out;
   Border border;  // for the CPU; a GPU kernel is built for one border
+
+  // One output value. `tap` is as for Footprint::blend.
+#if HAS_LEVELS
+  i64 black, top;  // what stands in for 0, and the highest sample that the plane's bits hold
+  template <class Tap> INLINE T sample(const Footprint& at, Tap tap) const {
+    const Real zero = int(black);
+    return narrow<T>(least(zero + at.blend([&](int j, int i) { return tap(j, i) - zero; }), Real(int(top))));
+  }
+#else
+  template <class Tap> INLINE T sample(const Footprint& at, Tap tap) const { return narrow<T>(at.blend(tap)); }
+#endif
 };
 
 template <class Sum> struct BackwardArgs {

@@ -1,0 +1,73 @@
+"""An array on a GPU, so that a frame can stay there from one op to the next."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from types import EllipsisType
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import DTypeLike
+
+from warpcli.ops.jit.stream import Memory, Stream
+
+
+@dataclass(frozen=True, eq=False)
+class GpuArray:
+    """It has NumPy's views, and no arithmetic. `numpy.asarray` fetches it."""
+
+    memory: Memory
+    dtype: np.dtype
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in bytes, as is the offset
+    offset: int = 0
+
+    @classmethod
+    def empty(cls, ordinal: int, shape: Sequence[int], dtype: DTypeLike) -> "GpuArray":
+        dtype = np.dtype(dtype)
+        strides = tuple(math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
+        return cls(Memory(ordinal, math.prod(shape) * dtype.itemsize), dtype, tuple(shape), strides)
+
+    @classmethod
+    def upload(cls, ordinal: int, array: np.ndarray) -> "GpuArray":
+        dense = np.ascontiguousarray(array)
+        memory = Stream.current(ordinal).upload(dense.reshape(-1).view(np.uint8))
+        return cls(memory, dense.dtype, dense.shape, dense.strides)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        data = Stream.current(self.memory.ordinal).download(self.memory)
+        return np.asarray(np.ndarray(self.shape, self.dtype, data, self.offset, self.strides), dtype)
+
+    @property
+    def address(self) -> int:
+        return self.memory.address + self.offset
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dense(self) -> bool:
+        return self._outline().flags.c_contiguous
+
+    def transpose(self, *axes: int) -> "GpuArray":
+        return self._view(lambda outline: outline.transpose(*axes))
+
+    def swapaxes(self, first: int, second: int) -> "GpuArray":
+        return self._view(lambda outline: outline.swapaxes(first, second))
+
+    def __getitem__(self, index: Any) -> "GpuArray":
+        parts = index if isinstance(index, tuple) else (index,)
+        if not all(isinstance(part, int | slice | EllipsisType | None) for part in parts):
+            raise TypeError("an array on a GPU takes only the indices that give a view")
+        return self._view(lambda outline: outline[parts if ... in parts else (*parts, ...)])
+
+    def _outline(self) -> np.ndarray:
+        """An array of this shape and these strides, with no memory behind it. Its values must never be read."""
+        return as_strided(np.empty(1, self.dtype), self.shape, self.strides)
+
+    def _view(self, change: Callable[[np.ndarray], np.ndarray]) -> "GpuArray":
+        after = change(before := self._outline())
+        moved = after.ctypes.data - before.ctypes.data
+        return replace(self, shape=after.shape, strides=after.strides, offset=self.offset + moved)
