@@ -9,12 +9,12 @@ from torch import Tensor
 from warpcli.enhance import model_files, pairs
 from warpcli.enhance.network import Config
 from warpcli.io.files import MAX_PIXELS
-from warpcli.io.sequences import FRAMES, Item, find
+from warpcli.io.sequences import FRAMES, Slot, find
 
 
-def split(folder: str) -> tuple[list[Item], list[Item]]:
+def split(folder: str) -> tuple[list[Slot], list[Slot]]:
     """Those to train on, and every sixth, to score on."""
-    files = find(folder, FRAMES, recursive=False, max_pixels=MAX_PIXELS).items
+    files = find(folder, FRAMES, recursive=False, max_pixels=MAX_PIXELS).slots
     return [file for file in files if file not in files[2::6]], files[2::6]
 
 

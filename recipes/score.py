@@ -16,7 +16,7 @@ from recipes.photos import split
 from warpcli import io
 from warpcli.enhance import model_files
 from warpcli.flow.metrics import psnr
-from warpcli.io.picture import with_depth
+from warpcli.io.images.picture import with_depth
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.engine import open_engine
 

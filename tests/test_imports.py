@@ -3,7 +3,7 @@ import ast
 from tests.helpers import ROOT
 
 # Each may import only from those after it; and ops and io do not know each other.
-LAYERS = ["cli", "bench", "pipeline", "enhance", "flow", "nn", "ops", "io"]
+LAYERS = ["cli", "bench", "run", "clips", "enhance", "flow", "nn", "ops", "io"]
 
 
 def test_imports_point_one_way():

@@ -18,10 +18,10 @@ import typer
 import warpcli
 from tests.helpers import uniform_flow, write_frames
 from warpcli import io, nn, ops
-from warpcli.cli import build_app
+from warpcli.cli.app import build_app
 from warpcli.enhance import training
 from warpcli.enhance.network import Config
-from warpcli.pipeline import resume
+from warpcli.run import resume
 
 STORED = Path(__file__).parent / "stored"
 RAMP = np.arange(48, dtype=np.uint8).reshape(4, 4, 3) * 5

@@ -1,7 +1,11 @@
-"""The project's errors. Each message is written for a user: what, why, and the way out."""
+"""The project's errors and warnings. Each message is written for a user: what, why, and the way out."""
 
+import contextlib
 import errno
 import os
+import warnings
+from collections.abc import Iterator
+from contextvars import ContextVar
 
 
 class WarpcliError(Exception):
@@ -18,12 +22,24 @@ class FileError(WarpcliError, ValueError):
         return "{}: {}".format(*self.args)
 
 
+class StreamError(FileError):
+    """A video cannot be decoded any further."""
+
+
+class EndOfPipe(StreamError):
+    """A frame past the end of a pipe was asked for, which is how a job learns its length."""
+
+
 class DeviceError(WarpcliError, RuntimeError):
     """A device is missing, or its driver refused a call."""
 
 
 class BuildError(WarpcliError, RuntimeError):
     """A kernel did not compile. The message ends with the compiler's own."""
+
+
+class WorkerError(WarpcliError, RuntimeError):
+    """A worker process died."""
 
 
 class ClusterError(WarpcliError, RuntimeError):
@@ -43,11 +59,38 @@ _WAYS_OUT = {
 }
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """OpenCV has an error of its own for it."""
+    if type(error).__module__ == "cv2":
+        return any(words in str(error) for words in ("Insufficient memory", "bad_alloc"))
+    return isinstance(error, MemoryError)
+
+
 def describe(error: BaseException) -> str:
     """A message for any error that is not a bug: the file, the cause and the way out."""
-    if isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         return "out of memory. Use smaller frames, or fewer at a time with -j"
     if isinstance(error, OSError) and error.strerror and error.filename:
         cause = f"{os.fsdecode(error.filename)}: {error.strerror[0].lower()}{error.strerror[1:]}"
         return f"{cause}. {_WAYS_OUT[error.errno]}" if error.errno in _WAYS_OUT else cause
     return str(error)
+
+
+_collected: ContextVar[list[str]] = ContextVar("collected")
+
+
+def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
+    """Like `warnings.warn`, unless this thread is collecting its warnings for a user who is elsewhere."""
+    if (collected := _collected.get(None)) is None:
+        warnings.warn(message, category, stacklevel + 1)
+    else:
+        collected.append(message)
+
+
+@contextlib.contextmanager
+def collecting_warnings(messages: list[str]) -> Iterator[None]:
+    token = _collected.set(messages)
+    try:
+        yield
+    finally:
+        _collected.reset(token)

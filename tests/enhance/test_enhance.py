@@ -8,7 +8,7 @@ from PIL import Image
 from recipes.score import score
 from tests.helpers import SAMPLES, contents, noise, run_python
 from warpcli import io
-from warpcli.enhance.grids import Shot
+from warpcli.enhance.grids import WINDOW_FRAMES, steady
 from warpcli.flow.metrics import psnr
 
 PHOTO = io.read_image(SAMPLES / "frame_a.png")[:120, :200]
@@ -58,12 +58,13 @@ def test_metadata_is_kept_and_the_photo_stands_upright(cli):
 
 
 def test_a_grid_is_smoothed_within_a_shot_and_reset_at_a_cut():
-    shot, view, seen = None, np.full((256, 256, 3), 0.5, np.float32), []
-    for index in range(40):
-        shot = Shot.follow(shot, view + 0.02 * (index % 2), np.float32([index % 2]))
-        seen.append(float(shot.grid[0]))
+    grids = [np.float32([index % 2]) for index in range(60)]
+    thumbnails = np.float32([np.full((8, 8, 3), 0.5 + 0.02 * (index % 2)) for index in range(60)])
+    windows = [slice(max(end - WINDOW_FRAMES, 0), end) for end in range(1, 61)]
+    seen = [steady(grids[window], thumbnails[window])[0] for window in windows]
+    assert seen[:3] == pytest.approx([0, 1 / 2, 1 / 3]) and seen[20] == pytest.approx(0.85 * seen[19])
     assert np.abs(np.diff(seen[10:])).max() < 0.1
-    assert Shot.follow(shot, view / 4, np.float32([7])).grid == 7
+    assert steady([*grids[:5], np.float32([7])], np.float32([*thumbnails[:5], thumbnails[5] / 4])) == 7
 
 
 def test_a_video_is_steadier_than_its_frames_and_its_shards_agree(cli):

@@ -80,7 +80,7 @@ def try_to_read(path, data):
     from warpcli import WarpcliError, io
     from warpcli.enhance.model_files import read_model
     from warpcli.io import files, grids, tables, video
-    from warpcli.pipeline.resume import Journal
+    from warpcli.run.resume import Journal
 
     def records(path):
         return Journal(".", str(path.replace(path.with_name(".warpcli-resume-0.jsonl")).parent), "").read()
@@ -98,7 +98,8 @@ def main():
     with atheris.instrument_imports(include=["warpcli"]):
         import warpcli.cli.enhance
         import warpcli.io.tables  # noqa: F401
-        from warpcli.io import flo, flow_png, npz, pfm, pnm  # noqa: F401
+        from warpcli.io.flows import flo, npz, pfm, png  # noqa: F401
+        from warpcli.io.images import pnm  # noqa: F401
 
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as corpus:
         path = Path(folder, sys.argv.pop(1))

@@ -104,7 +104,7 @@ def test_a_png_with_a_changed_byte(tmp_path):
 
 
 def test_a_common_png_takes_the_quick_way(tmp_path, monkeypatch):
-    monkeypatch.delattr("warpcli.io.png.opencv_decode")
+    monkeypatch.delattr("warpcli.io.images.png.opencv_decode")
     for shape in ((1, 1), (255, 256), (300, 400, 3)):  # the second fills one stored block exactly
         io.write_image(tmp_path / "a.png", noise(shape))
         assert np.array_equal(io.read_image(tmp_path / "a.png"), noise(shape))

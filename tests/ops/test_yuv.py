@@ -6,7 +6,7 @@ import pytest
 from tests.helpers import identity_grid, noise, random_hdrnet
 from warpcli.enhance.network import Config, Network
 from warpcli.ops.bilateral.yuv import SliceYuv
-from warpcli.ops.channel_shift.yuv import ShiftYuv
+from warpcli.ops.channel_shift.yuv import shift_planes
 from warpcli.ops.engine import ReferenceEngine, open_engine
 from warpcli.ops.resize import Resize, nearest
 from warpcli.ops.warp import Warp
@@ -25,7 +25,7 @@ def planes_of(size, lattice, bits):
 
 def coding_of(lattice, bits):
     to_rgb = np.array([[1.16, 0, 1.79, -0.97], [1.16, -0.21, -0.53, 0.3], [1.16, 2.11, 0, -1.13], [0, 0, 0, 1]])
-    return Coding(to_rgb / [*[2**bits - 1] * 3, 1], 2**bits - 1, lattice.steps)
+    return Coding(to_rgb / [*[2**bits - 1] * 3, 1], (16, 128, 128), 2**bits - 1, lattice.steps)
 
 
 def assert_agrees(device, run):
@@ -74,17 +74,17 @@ def test_the_slice_agrees_with_the_reference(backend, lattice, bits, guide, rows
 
 
 def test_the_shift_agrees_with_the_reference(backend):
-    offsets = np.array([[3, -1], [0, 2], [-2**40, 0]])
+    offsets = np.array([[3, -1], [0, 2], [-(2**40), 0]])
     for size in SIZES:
         planes = planes_of(size, LEFT, 8)
-        assert_agrees(backend, lambda engine, planes=planes: ShiftYuv.run(engine, planes, coding_of(LEFT, 8), offsets))
+        assert_agrees(backend, lambda engine, planes=planes: shift_planes(engine, planes, coding_of(LEFT, 8), offsets))
 
 
 def test_what_changes_no_colour_changes_no_sample(device):
     engine, planes, coding = open_engine(device, 1), planes_of((35, 301), LEFT, 8), coding_of(LEFT, 8)
     for result in (
         SliceYuv.run(engine, planes, coding, None, identity_grid()),
-        ShiftYuv.run(engine, planes, coding, np.zeros((3, 2), int)),
+        shift_planes(engine, planes, coding, np.zeros((3, 2), int)),
     ):
         assert all(map(np.array_equal, result, planes))
 

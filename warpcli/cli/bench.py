@@ -14,7 +14,7 @@ from warpcli.cli import terminal
 from warpcli.cli.options import AsJson, Device, Overwrite, Quiet, torch_device
 from warpcli.errors import DeviceError, FileError
 from warpcli.io.files import write_file
-from warpcli.pipeline.outputs import Disk
+from warpcli.run.disk import Disk
 
 
 def command(

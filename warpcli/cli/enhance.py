@@ -1,19 +1,19 @@
 """`warpcli enhance`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from warpcli.cli.job import finder, run_job
+from warpcli.cli.job import Command
 from warpcli.cli.options import JobOptions, Source, check_finite, with_options
+from warpcli.clips import Clip
+from warpcli.clips.enhance import Enhanced, Predicted, Steadied, Uploaded
+from warpcli.clips.fit import FittedLooks
+from warpcli.clips.pairing import match, whole
 from warpcli.enhance import model_files
 from warpcli.errors import FileError
-from warpcli.io import video
-from warpcli.io.sequences import FRAMES, Kind
-from warpcli.pipeline.outputs import Output
-from warpcli.pipeline.plan import Plan
-from warpcli.pipeline.steps.enhance import EnhanceStep
+from warpcli.io.sequences import Kind
+from warpcli.run.outputs import Output
 
 
 @with_options
@@ -32,7 +32,7 @@ def command(
     strength: Annotated[
         float, typer.Option(metavar="S", min=0, callback=check_finite, help="0 is the input, 1 the full effect.")
     ] = 1.0,
-    job: JobOptions,
+    options: JobOptions,
 ) -> None:
     """Enhance photos or video with an HDRNet model. The default corrects exposure, contrast and colour cast.
 
@@ -40,15 +40,20 @@ def command(
     """
     if model and like:
         raise typer.BadParameter("give --model or --like, not both")
-    outputs = {"output": Output(job.output, "enhanced")}
-    find = finder(source, outputs, job)
-    plan = Plan.each(find(source, FRAMES))
+    output = Output(options.output, "enhanced")
+    names = {"source": source, "edited": like, "model": None if like else str(model_files.locate(model or "auto"))}
+    job = Command("enhance", options, names, output=output)
+    frames = whole(job.source())
+    uploaded, edited, models = Uploaded(frames), None, None
+    looks: Clip
     if like:
-        edited = find(like, FRAMES)
-        if edited.form == "file" and len(plan.tasks) > 1:
+        copies = job.pictures("edited")
+        if copies.timeline.form == "file" and len(frames) > 1:
             raise FileError(like, "is one copy for many frames. To give all its edit, use warpcli fit and then slice")
-        plan.attach("edited", edited)
+        looks = FittedLooks(frames, edited := match(copies, frames), to_apply=True)
     else:
-        plan.attach("model", find(str(model_files.locate(model or "auto")), Kind("model", [])))
-    is_video = bool(plan.namesakes.clip) or Path(job.output or "").suffix.lower() in video.SUFFIXES
-    run_job(plan, EnhanceStep(strength, steady=is_video and not like), outputs, job)
+        models = match(job.files("model", Kind("model", []), model_files.read_model), frames)
+        looks = Predicted(uploaded, models)
+        if frames.timeline.video or output.is_video(options.output or ""):
+            looks = Steadied(looks)
+    job.run({"source": frames, "edited": edited, "model": models}, output=Enhanced(uploaded, looks, strength))

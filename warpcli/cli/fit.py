@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from warpcli.cli.job import finder, run_job
+from warpcli.cli.job import Command
 from warpcli.cli.options import FileOptions, with_options
-from warpcli.io.sequences import FRAMES
-from warpcli.pipeline.outputs import Output
-from warpcli.pipeline.plan import Plan
-from warpcli.pipeline.steps.enhance import FitStep
+from warpcli.clips.fit import FitScores, FittedLooks, GridFiles
+from warpcli.clips.pairing import match, whole
+from warpcli.run.outputs import Output
 
 if TYPE_CHECKING:
     from warpcli.enhance.fitting import GridSize
@@ -24,16 +23,19 @@ def command(
     size: Annotated[
         str | None, typer.Option(metavar="WxHxD", help="The grid's cells and bins; by default 16 pixels a cell, and 8.")
     ] = None,
-    job: FileOptions,
+    options: FileOptions,
 ) -> None:
     """Fit a bilateral grid to an edit, for `warpcli slice` to apply at any size.
 
     Example: warpcli fit small.png small_edited.png -o grid.npy
     """
-    step = FitStep(_parse_size(size) if size else None)
-    outputs = {"output": Output(job.output, "grid", ".npy", (".npy",), may_be_video=False)}
-    find = finder(before, outputs, job)
-    run_job(Plan.each(find(before, FRAMES)).attach("edited", find(after, FRAMES)), step, outputs, job)
+    grid_size = _parse_size(size) if size else None
+    output = Output(options.output, "grid", ".npy", (".npy",), may_be_video=False)
+    job = Command("fit", options, {"source": before, "edited": after}, output=output)
+    frames = whole(job.pictures("source"))
+    edited = match(job.pictures("edited"), frames)
+    looks = FittedLooks(frames, edited, False, grid_size)
+    job.run({"source": frames, "edited": edited}, FitScores(frames, edited, looks), output=GridFiles(looks))
 
 
 def _parse_size(text: str) -> "GridSize":

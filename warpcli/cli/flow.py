@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from warpcli.cli import flow_reports
-from warpcli.cli.job import check_job, finder, run_job, survey
+from warpcli.cli.job import Command
 from warpcli.cli.options import (
     FileOptions,
     FlowFormatOption,
@@ -16,13 +16,12 @@ from warpcli.cli.options import (
     check_finite,
     with_options,
 )
+from warpcli.clips import flow as clips
+from warpcli.clips.pairing import consecutive, match, whole
 from warpcli.flow.estimate import Preset
 from warpcli.io import flows
 from warpcli.io.flows import FlowFormat, FlowOptions
-from warpcli.io.sequences import FLOWS, FRAMES
-from warpcli.pipeline.outputs import Output
-from warpcli.pipeline.plan import Plan
-from warpcli.pipeline.steps import flow as steps
+from warpcli.run.outputs import Output
 
 command = typer.Typer(
     no_args_is_help=True,
@@ -35,8 +34,8 @@ Container = Annotated[
 ]
 
 
-def _flow_output(name: str | None, tag: str, to: str, named_after: str | None = None) -> Output:
-    return Output(name, tag, f".{to}", flows.SUFFIXES, may_be_video=False, named_after=named_after)
+def _flow_output(name: str | None, tag: str, to: str) -> Output:
+    return Output(name, tag, f".{to}", flows.SUFFIXES, may_be_video=False)
 
 
 @command.command(no_args_is_help=True)
@@ -51,23 +50,23 @@ def estimate(
     backward: Annotated[str | None, typer.Option(metavar="OUT", help="Also write the flow from B to A.")] = None,
     to: Container = "flo",
     flow_format: FlowFormatOption = None,
-    job: FileOptions,
+    options: FileOptions,
 ) -> None:
     """Estimate the flow from frame A to frame B, with OpenCV's DIS.
 
     Example: warpcli flow estimate clip.mp4 -o flows --backward back
     """
-    outputs = {"output": _flow_output(job.output, "flow", to)}
-    if backward:  # it lies on the later frame
-        outputs["backward"] = _flow_output(backward, "backward", to, None if second else "second")
-    find = finder(source, outputs, job)
-    frames = find(source, FRAMES)
-    plan = (
-        Plan.each(frames).attach("second", find(second, FRAMES), offset="accept")
-        if second
-        else Plan.consecutive(frames)
+    job = Command(
+        "flow estimate",
+        options,
+        {"source": source, "second": second},
+        output=_flow_output(options.output, "flow", to),
+        backward=_flow_output(backward, "backward", to) if backward else None,
     )
-    run_job(plan, steps.EstimateStep(FlowOptions(flow_format), preset), outputs, job)
+    frames, written = job.pictures("source"), FlowOptions(flow_format)
+    a, b = (whole(frames), match(job.pictures("second"), frames, offset="accept")) if second else consecutive(frames)
+    forward, back = clips.Estimated(a, b, written, preset), clips.Estimated(b, a, written, preset)
+    job.run({"source": a, "second": b}, output=forward, backward=back)
 
 
 @command.command(no_args_is_help=True)
@@ -84,18 +83,18 @@ def show(
     legend: Annotated[bool, typer.Option("--legend", help="Draw the wheel and its scale in a corner.")] = False,
     arrows: Annotated[bool, typer.Option("--arrows", help="Draw a grid of arrows over the colours.")] = False,
     reading: FlowReading,
-    job: VideoOptions,
+    options: VideoOptions,
 ) -> None:
     """Draw flows with the Middlebury colour wheel, on one scale, as pictures or a video.
 
     Example: warpcli flow show flows -o flows.mp4 --legend
     """
-    outputs = {"output": Output(job.output, "colour", ".png")}
-    plan = Plan.each(finder(flow, outputs, job)(flow, FLOWS))
+    job = Command("flow show", options, {"source": flow}, output=Output(options.output, "colour", ".png"))
+    source = whole(job.flows("source", reading.options))
     if max_flow is None:
-        check_job(plan, steps.ShowStep(), outputs, job)
-        max_flow = max((row["longest"] for row in survey(plan, steps.LongestStep(reading.options), job)), default=0)
-    run_job(plan, steps.ShowStep(reading.options, max_flow, legend, arrows), outputs, job)
+        job.check({"source": source}, output=source)  # so that a refusal does not come after a long survey
+        max_flow = max((row["longest"] for row in job.survey(source, clips.Longest(source))), default=0)
+    job.run({"source": source}, output=clips.Drawn(source, max_flow, legend, arrows))
 
 
 @command.command(no_args_is_help=True)
@@ -109,17 +108,19 @@ def convert(
         FlowFormat | None, typer.Option(help="How a PNG is written; by default, as --flow-format.")
     ] = None,
     reading: FlowReading,
-    job: FileOptions,
+    options: FileOptions,
 ) -> None:
     """Write flows in another format. Unknown vectors stay unknown, and one that does not fit is an error.
 
     Example: warpcli flow convert flow.flo -o flow.png --to-format dsec
     """
-    if out and job.output:
+    if out and options.output:
         raise typer.BadParameter("give the output once, after the flow or with -o")
-    outputs = {"output": _flow_output(out or job.output, "converted", to)}
-    step = steps.ConvertStep(reading.options, FlowOptions(to_format or reading.flow_format))
-    run_job(Plan.each(finder(flow, outputs, job)(flow, FLOWS)), step, outputs, job)
+    job = Command(
+        "flow convert", options, {"source": flow}, output=_flow_output(out or options.output, "converted", to)
+    )
+    source = whole(job.flows("source", reading.options))
+    job.run({"source": source}, output=clips.Converted(source, FlowOptions(to_format or reading.flow_format)))
 
 
 command.command(no_args_is_help=True)(flow_reports.info)
@@ -133,14 +134,16 @@ def occlusion(
     backward: Annotated[str, typer.Argument(help="Those from B to A.")],
     *,
     reading: FlowReading,
-    job: JobOptions,
+    options: JobOptions,
 ) -> None:
     """Mask the pixels of frame A that frame B does not show: 255 where the two flows disagree.
 
     Example: warpcli flow occlusion ab.flo ba.flo -o occluded.png
     """
-    outputs = {"output": Output(job.output, "occlusion", ".png")}
-    find = finder(forward, outputs, job)
+    names = {"source": forward, "backward": backward}
+    job = Command("flow occlusion", options, names, output=Output(options.output, "occlusion", ".png"))
+    source = whole(job.flows("source", reading.options))
     # A backward flow may be named after the later frame.
-    plan = Plan.each(find(forward, FLOWS)).attach("backward", find(backward, FLOWS), offset="accept")
-    run_job(plan, steps.OcclusionStep(reading.options), outputs, job)
+    back = match(job.flows("backward", reading.options), source, offset="accept")
+    found = clips.Occlusions(source, back)
+    job.run({"source": source, "backward": back}, clips.Scores(found), output=clips.OcclusionMasks(found))

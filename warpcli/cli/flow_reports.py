@@ -7,25 +7,29 @@ from typing import Annotated, Any
 import typer
 
 from warpcli.cli import terminal
-from warpcli.cli.job import finder, run_job
+from warpcli.cli.job import Command
 from warpcli.cli.options import AsJson, FileOptions, FlowFitting, FlowReading, Flows, ReadOptions, with_options
-from warpcli.io.sequences import FLOWS
-from warpcli.pipeline.outputs import Output
-from warpcli.pipeline.plan import Plan
-from warpcli.pipeline.steps import flow as steps
-from warpcli.pipeline.timings import Report
+from warpcli.clips import flow as clips
+from warpcli.clips.motion import Fitted
+from warpcli.clips.pairing import match, whole
+from warpcli.io.files import PIPE
+from warpcli.run.outputs import Output
+from warpcli.run.report import Report
 
 _SCORES = {"epe": ("EPE", "{:.4f}"), "fl_percent": ("Fl", "{:.2f}%"), "angle_deg": ("angle", "{:.3f} deg")}
 
 
 @with_options
-def info(flow: Flows, *, as_json: AsJson = False, reading: FlowReading, job: ReadOptions) -> None:
+def info(flow: Flows, *, as_json: AsJson = False, reading: FlowReading, options: ReadOptions) -> None:
     """Print each flow's format, size and range, and how much of it is unknown or leaves the frame.
 
     Example: warpcli flow info flow.flo --json
     """
-    plan = Plan.each(finder(flow, {}, job)(flow, FLOWS))
-    run_job(plan, steps.InfoStep(reading.options), {}, job, partial(_show_info, as_json=as_json, single=plan.single))
+    _check_stdout(as_json, options)
+    job = Command("flow info", options, {"source": flow})
+    source = whole(job.flows("source", reading.options))
+    show = partial(_show_info, as_json=as_json, single=source.timeline.form == "file")
+    job.run({"source": source}, clips.Described(source), show)
 
 
 @with_options
@@ -36,25 +40,30 @@ def evaluate(
     as_json: AsJson = False,
     fitting: FlowFitting,
     reading: FlowReading,
-    job: FileOptions,
+    options: FileOptions,
 ) -> None:
     """Score flows by endpoint error (EPE), outliers (Fl) and angle, over all valid pixels. With -o, draw the errors.
 
     Example: warpcli flow eval estimate.flo truth.flo -o errors.png
     """
-    outputs = {"output": Output(job.output, "error", ".png", may_be_video=False)} if job.output else {}
-    find = finder(estimate, outputs, job)
-    ours, true = find(estimate, FLOWS), find(truth, FLOWS)
-    plan = Plan.each(ours).attach("truth", true)
-    if len(true.items) > len(plan.tasks):
-        plan.notes.append(f"only {len(plan.tasks):,} of the {len(true.items):,} true flows have an estimate")
-    run_job(
-        plan, steps.EvalStep(reading.options, fitting.options), outputs, job, partial(_show_scores, as_json=as_json)
-    )
+    _check_stdout(as_json, options)
+    output = Output(options.output, "error", ".png", may_be_video=False) if options.output else None
+    job = Command("flow eval", options, {"source": estimate, "truth": truth}, output=output)
+    ours, every_truth = whole(job.flows("source", reading.options)), job.flows("truth", reading.options)
+    true = match(every_truth, ours)
+    if len(every_truth) > len(ours):
+        job.notes.append(f"only {len(ours):,} of the {len(every_truth):,} true flows have an estimate")
+    errors, show = clips.Errors(Fitted(ours, true, fitting.options), true), partial(_show_scores, as_json=as_json)
+    job.run({"source": ours, "truth": true}, clips.Scores(errors), show, output=clips.ErrorMaps(errors))
+
+
+def _check_stdout(as_json: bool, options: ReadOptions) -> None:
+    if as_json and options.timings == PIPE:
+        raise typer.BadParameter("--json and --timings - would both print to stdout. Give --timings a file")
 
 
 def _rows(report: Report) -> list[dict[str, Any]]:
-    return [{"file": frame.task.inputs["source"].path, **frame.metrics} for frame in report.done]
+    return [{"file": report.job.source.origin(outcome.n).path, **outcome.scores} for outcome in report.done]
 
 
 def _cell(form: str, *values: float | None) -> str:

@@ -1,12 +1,8 @@
 """The way from a command's arguments to its summary."""
 
-import contextlib
-import ctypes
 import dataclasses
-import gc
 import os
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,88 +10,165 @@ import typer
 
 from warpcli.cli import summary, terminal
 from warpcli.cli.options import ReadOptions
+from warpcli.clips import Clip, pairing
+from warpcli.clips.colour import Rgb
+from warpcli.clips.motion import Flows
+from warpcli.clips.reading import Decoded, Files, Pictures, Unpacked
 from warpcli.errors import DeviceError
 from warpcli.io import sequences
-from warpcli.io.sequences import Kind, Listing
-from warpcli.pipeline.frame import Step
-from warpcli.pipeline.outputs import Output, direct
-from warpcli.pipeline.plan import Plan
-from warpcli.pipeline.resume import holds_records
-from warpcli.pipeline.run import Run
-from warpcli.pipeline.timings import Report
+from warpcli.io.files import PIPE
+from warpcli.io.flows import FlowOptions
+from warpcli.io.sequences import FLOWS, FRAMES, Kind, Listing
+from warpcli.run.job import Job
+from warpcli.run.leftovers import Leftovers
+from warpcli.run.outputs import Names, Output
+from warpcli.run.report import Report
+from warpcli.run.runner import Run
+from warpcli.run.sinks import FileSink, Sink, VideoSink, video_output
 
 
-def finder(source: str, outputs: dict[str, Output], options: ReadOptions) -> Callable[[str, Kind], Listing]:
-    """Lists a command's inputs, passing over the outputs that an earlier run left inside their tree."""
-    options.settings()  # bad usage is reported before a bad file
-    # A large plan is millions of objects, none of them garbage, and collections would double its time.
-    gc.disable()
-    names = [output.name or output.default(source) for output in outputs.values()]
-    names = [str(Path(name).parent) if sequences.PATTERN.search(Path(name).name) else name for name in names]
-    skip = {os.path.realpath(name) for name in names} if names and holds_records(names[0]) else set()
-    return partial(sequences.find, recursive=options.recursive, max_pixels=options.max_pixels, skip=skip)
+class Command:
+    """Gives a command the clips that it reads, and runs the graph that it builds from them."""
 
+    def __init__(
+        self, title: str, options: ReadOptions, names: Mapping[str, str | None], **outputs: Output | None
+    ) -> None:
+        """`names` has what the user gave for each input, by its role. The first is the "source"."""
+        self._title, self._options = title, options
+        self._settings, self._span, self._encoding = options.settings(), options.span(), options.encoding()
+        self._names = {role: name for role, name in names.items() if name is not None}
+        self._outputs = {role: output for role, output in outputs.items() if output}
+        self._leftovers = Leftovers(self._names["source"], list(self._outputs.values()))
+        self._listings: dict[tuple[str, str], Listing] = {}
+        self._videos: dict[str, tuple[Clip, Clip]] = {}
+        self.notes: list[str] = []
+        self._check_streams()
 
-def check_job(plan: Plan, step: Step, outputs: dict[str, Output], options: ReadOptions) -> None:
-    """Refuses now whatever `run_job` would refuse after a long survey."""
-    trial = dataclasses.replace(plan, tasks=[task._replace(outputs={}) for task in plan.tasks], notes=[])
-    Run(trial, step, {role: direct(trial, role, output) for role, output in outputs.items()}, options.settings())
+    def _check_streams(self) -> None:
+        piped = [output for output in self._outputs.values() if output.name == PIPE]
+        if len(piped) + (self._options.timings == PIPE) > 1:
+            raise typer.BadParameter("only one thing can be written to stdout. Give the other a file")
+        if not all(output.may_be_video for output in piped):
+            raise typer.BadParameter("only video can be written to stdout. Name a file or a folder")
+        if piped and os.isatty(1):
+            raise typer.BadParameter("stdout is a terminal. Pipe the video into a program, as in | ffmpeg -i - out.mp4")
+        if self._names["source"] == PIPE and (self._settings.resume or self._settings.scheduler):
+            raise typer.BadParameter("a pipe is read only once, here, so it takes neither --resume nor --scheduler")
 
+    def find(self, role: str, kind: Kind) -> Listing:
+        name, options = self._names[role], self._options
+        if (name, kind.noun) not in self._listings:
+            if name == PIPE and role == "source":
+                listing = self._open_pipe(kind)
+            else:
+                listing = sequences.find(
+                    name,
+                    kind,
+                    recursive=options.recursive,
+                    max_pixels=options.max_pixels,
+                    skipped_folders=self._leftovers.folders,
+                    skipped_names=self._leftovers.names_in,
+                )
+            self._listings[name, kind.noun] = listing
+        return self._listings[name, kind.noun]
 
-def survey(plan: Plan, step: Step, options: ReadOptions) -> list[dict[str, Any]]:
-    """Each frame's metrics, from a pass that writes nothing. It covers every shard, so that all find the same."""
-    run = Run(plan, step, {}, dataclasses.replace(options.settings(), shard=(0, 1), report_files=()))
-    _watch(run, options.quiet)
-    return [frame.metrics for frame in run.report.done]
+    def _open_pipe(self, kind: Kind) -> Listing:
+        if not kind.may_be_video:
+            raise typer.BadParameter(f"only video can be read from stdin. Name the {kind.noun}s")
+        from warpcli.io.video.pipe import Pipe
 
+        # How a pipe pairs with another sequence depends on its length.
+        counted = not all(sequences.is_one_file(name) for role, name in self._names.items() if role != "source")
+        return Listing.of_video(Pipe(self._options.max_pixels, counted=counted).video)
 
-def _keep_freed_memory() -> None:
-    """glibc hands each frame's buffers back to the system, and faulting them in again takes a sixth of a job."""
-    trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        for setting, nbytes in ((trim_threshold, 256 << 20), (top_pad, 64 << 20), (mmap_threshold, 32 << 20)):
-            mallopt(setting, nbytes)
+    def source(self) -> Clip:
+        """The frames that a kernel works on. A video stays in its own planes if it is written as planes too."""
+        listing, output = self.find("source", FRAMES), self._outputs["output"]
+        if not listing.video:
+            return Pictures(listing, self._options.max_pixels, for_kernel=True)
+        name = output.settle(listing, single=False)
+        planes, rgb = self._video(listing)
+        return planes if output.is_video(name) and video_output(name, self._encoding, listing).holds_yuv else rgb
 
+    def pictures(self, role: str) -> Clip:
+        listing = self.find(role, FRAMES)
+        return self._video(listing)[1] if listing.video else Pictures(listing, self._options.max_pixels, False)
 
-def _watch(run: Run, quiet: bool) -> None:
-    _keep_freed_memory()
-    gc.freeze()
-    gc.enable()
-    with terminal.progress(len(run.tasks), "frames", quiet) as advance, contextlib.closing(run.records()) as records:
-        for _ in records:
-            advance()
+    def files(self, role: str, kind: Kind, reader: Callable[[str, int], Any]) -> Clip:
+        return Files(self.find(role, kind), self._options.max_pixels, reader)
 
+    def flows(self, role: str, options: FlowOptions) -> Clip:
+        return Flows(self.find(role, FLOWS), self._options.max_pixels, options)
 
-def run_job(
-    plan: Plan,
-    step: Step,
-    outputs: dict[str, Output],
-    options: ReadOptions,
-    show: Callable[[Report], None] | None = None,
-) -> None:
-    """`show` prints a command's own results."""
-    settings = options.settings()
-    places = {role: direct(plan, role, output) for role, output in outputs.items()}
-    run = Run(plan, step, places, settings)
-    for note in plan.notes:
-        terminal.warn(note)
-    try:
-        _watch(run, options.quiet)
-    except DeviceError as error:
-        if run.job.device.startswith("cuda"):
-            raise DeviceError(f"--device {run.job.device}: {error}, or use --device cpu") from None
-        raise
-    except KeyboardInterrupt:
-        if any(place.folder for place in places.values()):
-            terminal.say("stopped:", "every output that was written is whole. Add --resume to finish the rest")
-        raise
+    def _video(self, listing: Listing) -> tuple[Clip, Clip]:
+        """As it is stored, and as RGB. A video in two roles is decoded once."""
+        if listing.name not in self._videos:
+            planes = Unpacked(Decoded(listing, self._options.max_pixels))
+            self._videos[listing.name] = planes, Rgb(planes)
+        return self._videos[listing.name]
 
-    for path in settings.report_files:
-        run.report.save(Path(path))
-    if options.timings == "-":
-        print(run.report.as_json(), end="")
-    if show:
-        show(run.report)
-    summary.show(run.report, [place.name for place in places.values()], not plan.single, options.quiet)
-    if len(run.report.done) < len(run.report.frames):
-        raise typer.Exit(1)
+    def check(self, inputs: Mapping[str, Clip | None], scores: Clip | None = None, **clips: Clip | None) -> Run:
+        """`inputs` has each role's clip, paired with the outputs. `clips` has what is written, by the same names."""
+        paired = {role: clip for role, clip in inputs.items() if clip}
+        source = paired["source"]
+        wanted = pairing.numbered(source, *self._span) if self._span else range(len(source))
+        sinks = [self._sink(role, clip, len(wanted)) for role, clip in clips.items() if clip and role in self._outputs]
+        return Run(Job(self._title, paired, sinks, scores), wanted, self._settings, self._leftovers.passed_over)
+
+    def _sink(self, role: str, clip: Clip, count: int) -> Sink:
+        output, source = self._outputs[role], next(iter(self._listings.values()))
+        name = output.settle(source, single=clip.timeline.form == "file")
+        if output.is_video(name):
+            return VideoSink(role, clip, video_output(name, self._encoding, clip.timeline))
+        return FileSink(role, clip, Names.of(clip, output, name, count))
+
+    def survey(self, source: Clip, scores: Clip) -> list[dict[str, Any]]:
+        """Each frame's scores, from a pass that writes nothing. It covers every shard and range, so that all agree."""
+        settings = dataclasses.replace(self._settings, shard=(0, 1), report_files=())
+        run = Run(Job(self._title, {"source": source}, (), scores), range(len(source)), settings)
+        self._watch(run, warn=False)
+        return [outcome.scores for outcome in run.report.done]
+
+    def run(
+        self,
+        inputs: Mapping[str, Clip | None],
+        scores: Clip | None = None,
+        show: Callable[[Report], None] | None = None,
+        **clips: Clip | None,
+    ) -> None:
+        """`show` prints a command's own results."""
+        run = self.check(inputs, scores, **clips)
+        report = run.report
+        for note in (*report.job.notes(), *self.notes):
+            terminal.warn(note)
+        try:
+            self._watch(run)
+        except DeviceError as error:
+            if run.device.startswith("cuda"):
+                raise DeviceError(f"--device {run.device}: {error}, or use --device cpu") from None
+            raise
+        except KeyboardInterrupt:
+            if any(sink.folder for sink in report.job.sinks):
+                advice = "" if report.job.is_piped else ". Add --resume to finish the rest"
+                terminal.say("stopped:", f"every output that was written is whole{advice}")
+            raise
+
+        for path in self._settings.report_files:
+            report.save(Path(path))
+        if self._options.timings == PIPE:
+            print(report.as_json(), end="")
+        if show:
+            show(report)
+        summary.show(report, self._options.quiet)
+        if report.failures:
+            raise typer.Exit(1)
+
+    def _watch(self, run: Run, warn: bool = True) -> None:
+        total, warned = None if run.is_endless else len(run.indices), set[str]()
+        with run.outcomes() as outcomes, terminal.progress(total, "frames", self._options.quiet) as advance:
+            for outcome in outcomes:
+                for warning in outcome.warnings if warn else ():
+                    if warning not in warned:
+                        warned.add(warning)
+                        terminal.warn(warning)
+                advance()

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from warpcli.clips.motion import Fitting
 from warpcli.errors import DeviceError
-from warpcli.io.files import MAX_PIXELS
+from warpcli.io.files import MAX_PIXELS, PIPE
 from warpcli.io.flows import FlowFormat, FlowOptions
 from warpcli.io.video import Encoding
 from warpcli.ops.engine import gpu_ordinal
-from warpcli.pipeline import timings
-from warpcli.pipeline.run import Settings
-from warpcli.pipeline.steps.flow import Fitting
+from warpcli.run import report, tuning
+from warpcli.run.runner import Settings
 
 if TYPE_CHECKING:
     import torch
@@ -48,7 +48,7 @@ def torch_device(device: str) -> "torch.device":
 
 
 def _check_timings(name: str | None) -> str | None:
-    if name not in (None, "-") and Path(str(name)).suffix.lower() not in timings.SUFFIXES:
+    if name not in (None, PIPE) and Path(str(name)).suffix.lower() not in report.SUFFIXES:
         raise typer.BadParameter(f"{name!r} must end in .json or .csv, or be - to print the JSON")
     return name
 
@@ -58,6 +58,15 @@ def _parse_shard(text: str) -> tuple[int, int]:
     if not found or int(found[1]) >= int(found[2]):
         raise typer.BadParameter(f"{text!r} is not I/N with I from 0 to N-1, as in 0/4", param_hint="--shard")
     return int(found[1]), int(found[2])
+
+
+def _parse_span(text: str) -> tuple[int, int | None]:
+    found = re.fullmatch(r"\s*([0-9]{1,30})\s*(?:(-)\s*([0-9]{1,30})?\s*)?", text)
+    if not found or (found[3] and int(found[3]) < int(found[1])):
+        raise typer.BadParameter(
+            f"{text!r} is not A-B, A- or A, with A at most B, as in 100-200", param_hint="--frames"
+        )
+    return int(found[1]), int(found[3]) if found[3] else None if found[2] else int(found[1])
 
 
 def _parse_rate(text: str) -> Fraction:
@@ -77,7 +86,10 @@ def check_finite(value: float | None) -> float | None:
     return value
 
 
-Source = Annotated[str, typer.Argument(help="A picture, a folder, a quoted glob, a %04d pattern or a video.")]
+Source = Annotated[
+    str,
+    typer.Argument(help="A picture, a folder, a quoted glob, a %04d pattern, a video, or - for YUV4MPEG2 on stdin."),
+]
 Overwrite = Annotated[bool, typer.Option("-y", "--overwrite", help="Replace outputs that exist.")]
 Quiet = Annotated[bool, typer.Option("-q", "--quiet", help="Print only warnings and errors.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
@@ -128,7 +140,7 @@ class FlowFitting:
 
 @dataclasses.dataclass(frozen=True)
 class ReadOptions:
-    """For every command that runs through the pipeline."""
+    """For every command that runs a graph of clips."""
 
     quiet: Quiet = False
     max_pixels: MaxPixels = MAX_PIXELS
@@ -151,13 +163,23 @@ class ReadOptions:
             rich_help_panel=_MANY,
         ),
     ] = None
+    frames: Annotated[
+        str | None,
+        typer.Option(metavar="A-B", help="Only the outputs with these numbers; also A- and A.", rich_help_panel=_MANY),
+    ] = None
     keep_going: Annotated[
         bool, typer.Option("--keep-going", help="Carry on past a bad frame, and list it.", rich_help_panel=_MANY)
     ] = False
 
     def settings(self) -> Settings:
-        files = (self.timings,) if self.timings and self.timings != "-" else ()
-        return Settings("cpu", self.jobs, self.overwrite, False, self.keep_going, self.max_pixels, report_files=files)
+        files = (self.timings,) if self.timings and self.timings != PIPE else ()
+        return Settings("cpu", self.jobs, self.overwrite, False, self.keep_going, report_files=files)
+
+    def span(self) -> tuple[int, int | None] | None:
+        return None if self.frames is None else _parse_span(self.frames)
+
+    def encoding(self) -> Encoding:
+        return Encoding()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -165,7 +187,13 @@ class FileOptions(ReadOptions):
     """For those that write a file for each frame."""
 
     output: Annotated[
-        str | None, typer.Option("-o", "--output", metavar="OUT", help="A file, a folder, a %04d pattern or a video.")
+        str | None,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="OUT",
+            help="A file, a folder, a %04d pattern, a video, or - for YUV4MPEG2 on stdout.",
+        ),
     ] = None
     resume: Annotated[
         bool, typer.Option("--resume", help="Skip the outputs that are complete.", rich_help_panel=_MANY)
@@ -202,10 +230,15 @@ class VideoOptions(FileOptions):
             min=0, max=63, metavar="N", help="Lower is better and larger; 18 by default.", rich_help_panel=_VIDEO
         ),
     ] = None
+    pixel_format: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|same", help="FFmpeg's name, as in yuv422p10le, or the source's.", rich_help_panel=_VIDEO
+        ),
+    ] = None
 
-    def settings(self) -> Settings:
-        encoding = Encoding(_parse_rate(self.fps) if self.fps else None, self.codec, self.crf)
-        return dataclasses.replace(super().settings(), encoding=encoding)
+    def encoding(self) -> Encoding:
+        return Encoding(_parse_rate(self.fps) if self.fps else None, self.codec, self.crf, self.pixel_format)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -227,7 +260,8 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**values: Any) -> None:
         gathered = {name: group(**{key: values.pop(key) for key in fields[name]}) for name, group in groups.items()}
-        command(**values, **gathered)
+        with tuning.for_planning():
+            command(**values, **gathered)
 
     flat = [inner for p in parameters for inner in (fields[p.name].values() if p.name in groups else [p])]
     wrapper.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from warpcli.cli.job import finder, run_job
+from warpcli.cli.job import Command
 from warpcli.cli.options import JobOptions, Source, with_options
-from warpcli.io.sequences import FRAMES, TABLES
+from warpcli.clips.pairing import match, whole
+from warpcli.clips.shift import Shifted
+from warpcli.io.sequences import TABLES
+from warpcli.io.tables import read_table
 from warpcli.ops.checks import MAX_SIDE
-from warpcli.pipeline.outputs import Output
-from warpcli.pipeline.plan import Plan
-from warpcli.pipeline.steps.shift import ShiftStep
+from warpcli.run.outputs import Output
 
 
 @with_options
@@ -27,7 +28,7 @@ def command(
     table: Annotated[
         str | None, typer.Option(metavar="FILE", help="A row of dx,dy for each channel, as text or .npy.")
     ] = None,
-    job: JobOptions,
+    options: JobOptions,
 ) -> None:
     """Move the channels of pictures, or of a .npy feature map, by whole pixels. Zeros move in.
 
@@ -35,12 +36,11 @@ def command(
     """
     if bool(by) == bool(table):
         raise typer.BadParameter("give either --by DX,DY or --table FILE")
-    step, outputs = ShiftStep(tuple(map(_parse_offset, by or ()))), {"output": Output(job.output, "shifted")}
-    find = finder(source, outputs, job)
-    plan = Plan.each(find(source, FRAMES))
-    if table:
-        plan.attach("table", find(table, TABLES))
-    run_job(plan, step, outputs, job)
+    offsets = tuple(map(_parse_offset, by or ()))
+    job = Command("shift", options, {"source": source, "table": table}, output=Output(options.output, "shifted"))
+    frames = whole(job.source())
+    tables = match(job.files("table", TABLES, read_table), frames) if table else None
+    job.run({"source": frames, "table": tables}, output=Shifted(frames, tables, offsets))
 
 
 def _parse_offset(text: str) -> tuple[int, int]:

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from warpcli.cli.job import finder, run_job
+from warpcli.cli.job import Command
 from warpcli.cli.options import JobOptions, Source, with_options
-from warpcli.io.grids import GridLayout
-from warpcli.io.sequences import FRAMES, GRIDS
-from warpcli.pipeline.outputs import Output
-from warpcli.pipeline.plan import Plan
-from warpcli.pipeline.steps.slice import SliceStep
+from warpcli.clips.pairing import match, whole
+from warpcli.clips.slice import Sliced
+from warpcli.io.grids import GridLayout, read_grid
+from warpcli.io.sequences import GRIDS
+from warpcli.run.outputs import Output
 
 
 @with_options
@@ -26,15 +26,16 @@ def command(
     grid_layout: Annotated[
         GridLayout | None, typer.Option(help="K,D,Gh,Gw, or TensorFlow's Gh,Gw,D,K; by default, the one that fits.")
     ] = None,
-    job: JobOptions,
+    options: JobOptions,
 ) -> None:
     """Apply a bilateral grid, such as `warpcli fit` or HDRNet makes, at any size.
 
     Example: warpcli slice photo.jpg grid.npy -o edited.jpg
     """
-    outputs = {"output": Output(job.output, "sliced")}
-    find = finder(source, outputs, job)
-    plan = Plan.each(find(source, FRAMES)).attach("grid", find(grid, GRIDS))
-    if guide:
-        plan.attach("guide", find(guide, FRAMES))
-    run_job(plan, SliceStep(not no_offset, grid_layout), outputs, job)
+    names = {"source": source, "grid": grid, "guide": guide}
+    job = Command("slice", options, names, output=Output(options.output, "sliced"))
+    frames = whole(job.source())
+    grids = match(job.files("grid", GRIDS, read_grid), frames)
+    guides = match(job.pictures("guide"), frames) if guide else None
+    sliced = Sliced(frames, grids, guides, not no_offset, grid_layout)
+    job.run({"source": frames, "grid": grids, "guide": guides}, output=sliced)

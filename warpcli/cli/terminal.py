@@ -1,13 +1,17 @@
 """Messages on stderr. Their text is never read as markup, since it holds names that users chose."""
 
 import contextlib
+import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+_REDRAW_S = 0.25
 
 
 def console(*, stderr: bool = True) -> "Console":
@@ -22,12 +26,15 @@ def printable(text: str) -> str:
 
 
 def say(label: str, message: str, style: str = "bold") -> None:
-    if not sys.stderr.isatty():  # a log gets no colour, so rich need not be imported
-        print(label, printable(message), file=sys.stderr)
-        return
-    from rich.text import Text
+    try:
+        if sys.stderr.isatty():
+            from rich.text import Text
 
-    console().print(Text.assemble((label, style), " ", printable(message)), soft_wrap=True)
+            console().print(Text.assemble((label, style), " ", printable(message)), soft_wrap=True)
+        else:  # a log gets no colour, so rich need not be imported
+            print(label, printable(message), file=sys.stderr, flush=True)
+    except OSError:  # no one is reading any more, which is no reason to stop, or to fail at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def warn(message: str) -> None:
@@ -39,20 +46,26 @@ def error(message: str) -> None:
 
 
 @contextlib.contextmanager
-def progress(total: float, unit: str, quiet: bool) -> Iterator[Callable[..., None]]:
+def progress(total: float | None, unit: str, quiet: bool) -> Iterator[Callable[..., None]]:
     """Gives `advance(count=1, status="")`. The bar is drawn only on a terminal, and is gone when the work ends."""
-    if quiet or total <= 1 or not sys.stderr.isatty():
+    if quiet or (total is not None and total <= 1) or not sys.stderr.isatty():
         yield lambda *_, **__: None
         return
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-    count = TextColumn(f"{{task.completed:,.0f}}/{total:,.0f} {unit}")
-    columns = (BarColumn(), count, TextColumn("{task.description}", markup=False), TimeRemainingColumn(), "left")
-    with Progress(*columns, console=console(), transient=True, refresh_per_second=4, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=total)
+    count = TextColumn(f"{{task.completed:,.0f}}{'' if total is None else f'/{total:,.0f}'} {unit}")
+    rest = () if total is None else (TimeRemainingColumn(), "left")
+    columns = (BarColumn(), count, TextColumn("{task.description}", markup=False), *rest)
+    # It is drawn as the work advances, and so needs no thread.
+    with Progress(*columns, console=console(), transient=True, auto_refresh=False, redirect_stdout=False) as bar:
+        task, drawn = bar.add_task("", total=total), 0.0
 
         def advance(count: float = 1, status: str = "") -> None:
-            bar.update(task, advance=count, description=status or f"{bar.tasks[0].speed or 0:.1f} {unit}/s")
+            nonlocal drawn
+            bar.advance(task, count)
+            if not count or time.monotonic() > drawn + _REDRAW_S:
+                bar.update(task, description=status or f"{bar.tasks[0].speed or 0:.1f} {unit}/s", refresh=True)
+                drawn = time.monotonic()
 
         yield advance
 

@@ -1,7 +1,6 @@
 """`warpcli train`."""
 
 import math
-import os
 import random
 import zlib
 from functools import partial
@@ -13,13 +12,14 @@ import typer
 from warpcli.cli import terminal
 from warpcli.cli.options import Device, MaxPixels, Overwrite, Quiet, check_finite, torch_device
 from warpcli.cli.summary import counted, duration
+from warpcli.clips import pairing
 from warpcli.enhance.network import Config
-from warpcli.errors import FileError
-from warpcli.io.files import MAX_PIXELS
+from warpcli.io.files import MAX_PIXELS, PIPE
 from warpcli.io.sequences import FRAMES, find
 from warpcli.ops.bilateral import guides
-from warpcli.pipeline.outputs import Disk
-from warpcli.pipeline.resume import digest
+from warpcli.run.claims import claiming
+from warpcli.run.disk import Disk
+from warpcli.run.resume import digest
 
 _USUAL_STEPS = 5000
 _MOST_HELD_OUT = 50
@@ -52,6 +52,8 @@ def command(
 
     Example: warpcli train originals edited -o look.safetensors --minutes 5
     """
+    if str(output) == PIPE:
+        raise typer.BadParameter("a model cannot be written to stdout. Name a file", param_hint="--output")
     kind = FRAMES._replace(may_be_video=False)
     listings = [find(name, kind, recursive=recursive, max_pixels=max_pixels) for name in (inputs, targets)]
 
@@ -59,14 +61,13 @@ def command(
 
     from warpcli.enhance import pairs, training
 
-    files, checkpoint, on = pairs.match(*listings), training.checkpoint_path(output), torch_device(device)
-    resuming = resume and checkpoint.exists()
-    for path in (Path(os.path.realpath(name)) for name in (output, checkpoint)):
-        if path.exists() and any(path.samefile(item.path) for pair in files for item in pair):
-            raise FileError(output, "is also an input, and an input is never overwritten. Choose another name")
+    files, checkpoint, on = pairing.by_name(*listings), training.checkpoint_path(output), torch_device(device)
+    disk, paths = Disk(), [str(output), str(checkpoint)]
+    disk.check_distinct([(path, "training") for path in paths], (slot.path for pair in files for slot in pair))
+    resuming = resume and (disk.has(paths[1]) or (disk.has(paths[0]) and not overwrite))
     random.Random(seed).shuffle(files)
     kept = min(math.ceil(held_out * len(files)), len(files) - 1, _MOST_HELD_OUT)
-    Disk().prepare([str(output), str(checkpoint)], lambda _: overwrite or resuming)
+    disk.prepare(paths, lambda _: overwrite or resuming)
 
     with terminal.progress(len(files), "pairs", quiet) as advance:
         squares = pairs.load(files, max_pixels, advance)
@@ -79,8 +80,10 @@ def command(
         terminal.warn("no pair is held out, so the score is that of the training pairs")
     scored = squares[: kept or _MOST_HELD_OUT]
     budget = training.Budget(steps or (math.inf if minutes else _USUAL_STEPS), 60 * minutes if minutes else math.inf)
-    Disk().clear_partials([str(output), str(checkpoint)])
-    with terminal.progress(100, "%", quiet) as advance:
+    with claiming(disk.by_folder(paths)), terminal.progress(100, "%", quiet) as advance:
+        Disk().clear_partials(paths)
+        if not resuming:  # or a kill before the first checkpoint would leave another run's beside this one's model
+            checkpoint.unlink(missing_ok=True)
         shown = 0.0
         for progress in trainer.run(partial(pairs.random_batch, squares[kept:], _BATCH[on.type], on), scored, budget):
             score = "" if progress.psnr_db is None else f", {progress.psnr_db:.2f} dB held out"

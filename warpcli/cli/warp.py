@@ -4,20 +4,21 @@ from typing import Annotated
 
 import typer
 
-from warpcli.cli.job import finder, run_job
+from warpcli.cli.job import Command
 from warpcli.cli.options import FlowFitting, FlowReading, JobOptions, with_options
-from warpcli.io.sequences import FLOWS, FRAMES
+from warpcli.clips import Clip, pairing
+from warpcli.clips.flow_pairing import Pairing
+from warpcli.clips.motion import Fitted, Unoccluded
+from warpcli.clips.warp import ValidMask, Warped, WarpScores
 from warpcli.ops.warp import Border, Interpolation
-from warpcli.pipeline.outputs import Output
-from warpcli.pipeline.pairing import Pairing
-from warpcli.pipeline.plan import Plan
-from warpcli.pipeline.steps.warp import WarpStep
+from warpcli.run.outputs import Output
 
 
 @with_options
 def command(
     source: Annotated[
-        str, typer.Argument(help="What to sample: a frame, a folder, a quoted glob, a pattern or a video.")
+        str,
+        typer.Argument(help="What to sample: a frame, a folder, a quoted glob, a pattern, a video, or - for stdin."),
     ],
     flow: Annotated[str, typer.Argument(help="The flow or flows, in pixels, u to the right and v down.")],
     *,
@@ -43,7 +44,7 @@ def command(
         Pairing | None, typer.Option(help="Which frame a flow samples; by default, the names and counts decide.")
     ] = None,
     reading: FlowReading,
-    job: JobOptions,
+    options: JobOptions,
 ) -> None:
     """Warp frames by optical flow. The flow from frame A to frame B warps B into A.
 
@@ -51,19 +52,29 @@ def command(
     """
     if splat and (border != "blank" or interpolation == "bicubic"):
         raise typer.BadParameter("a splat has no --border, and is bilinear or nearest", param_hint="--splat")
-    outputs = {"output": Output(job.output, "warped")} | ({"mask": Output(mask, "mask", ".png")} if mask else {})
-    find = finder(source, outputs, job)
-    plan = Plan.paired(find(source, FRAMES), find(flow, FLOWS), pair, forward=splat)
-    if occlusion:
-        plan.attach(
-            "occlusion",
-            find(occlusion, FRAMES),
-            named_after="source" if splat and plan.listings["source"].form != "file" else None,
-        )
+    job = Command(
+        "warp",
+        options,
+        {"source": source, "flow": flow, "occlusion": occlusion, "target": target},
+        output=Output(options.output, "warped"),
+        mask=Output(mask, "mask", ".png") if mask else None,
+    )
+    sources = job.source()
+    frames, flows = pairing.pair(sources, job.flows("flow", reading.options), pair, forward=splat)
+    fitted = Fitted(flows, frames, fitting.options)
+    motion: Clip = fitted
+    occlusions = targets = scores = None
+    if occlusion:  # it lies on frame A, which is a splat's source
+        by_origin = splat and sources.timeline.form != "file"
+        occlusions = pairing.match(job.pictures("occlusion"), frames, by_origin=by_origin)
+        motion = Unoccluded(fitted, occlusions)
+    warped = Warped(frames, motion, border, interpolation, splat)
     if target:
-        plan.attach("target", find(target, FRAMES), offset="warn")
-        if (first := plan.tasks[0].inputs)["target"] == first["source"]:
-            plan.notes.append(
-                f"{first['source']} is both the source and its target. The target is the flow's other frame"
+        targets = pairing.match(job.pictures("target"), frames, offset="warn")
+        scores = WarpScores(frames, motion, warped, targets)
+        if targets.origin(0) == frames.origin(0):
+            job.notes.append(
+                f"{frames.name(0)} is both the source and its target. The target is the flow's other frame"
             )
-    run_job(plan, WarpStep(reading.options, border, interpolation, fitting.options, splat), outputs, job)
+    inputs = {"source": frames, "flow": flows, "occlusion": occlusions, "target": targets}
+    job.run(inputs, scores, output=warped, mask=ValidMask(frames, motion, warped))

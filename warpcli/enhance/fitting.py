@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sparse
 
-from warpcli.io.picture import with_depth
+from warpcli.io.images.picture import with_depth
 from warpcli.ops.bilateral import LUMA
 
 _CELL_PIXELS = 16  # on a side

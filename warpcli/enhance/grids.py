@@ -1,12 +1,13 @@
 """What is done to a grid between the network and the slice."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from warpcli.ops.bilateral import LUMA
 
 _NEW_FRAME_SHARE = 0.15  # so the grid follows a change of light within about half a second
+WINDOW_FRAMES = 24  # all earlier frames together would count for 2%
 _CUT_DIFFERENCE = 0.25  # of the mean brightness
 _BLACK_LEVEL = 0.02  # keeps the noise in a black frame from counting as a cut
 
@@ -28,21 +29,18 @@ def to_grey(grid: np.ndarray) -> np.ndarray:
     return np.tensordot(LUMA, grid.reshape(3, -1, *grid.shape[1:]), 1)
 
 
-class Shot(NamedTuple):
-    """A running mean of the grids since the last cut, so that a video does not flicker."""
+def thumbnail(view: np.ndarray) -> np.ndarray:
+    """8,8,3 of what the network sees."""
+    cell = len(view) // 8
+    return view.reshape(8, cell, -1).mean(1).reshape(8, 8, cell, 3).mean(2)
 
-    thumbnail: np.ndarray
-    grid: np.ndarray
-    frames: int
 
-    @classmethod
-    def follow(cls, before: "Shot | None", view: np.ndarray, grid: np.ndarray) -> "Shot":
-        cell = len(view) // 8
-        thumbnail = view.reshape(8, cell, -1).mean(1).reshape(8, 8, cell, 3).mean(2)
-        if before is None:
-            return cls(thumbnail, grid, 1)
-        brightness = (thumbnail.mean() + before.thumbnail.mean()) / 2 + _BLACK_LEVEL
-        if np.abs(thumbnail - before.thumbnail).mean() > _CUT_DIFFERENCE * brightness:
-            return cls(thumbnail, grid, 1)
-        share = max(_NEW_FRAME_SHARE, 1 / (before.frames + 1))
-        return cls(thumbnail, before.grid + share * (grid - before.grid), before.frames + 1)
+def steady(grids: Sequence[np.ndarray], thumbnails: np.ndarray) -> np.ndarray:
+    """The last grid, blended with those before it since the last cut: a plain mean at first, and then a running one."""
+    flat = thumbnails.reshape(len(grids), -1)
+    brightness = (flat[1:] + flat[:-1]).mean(1) / 2 + _BLACK_LEVEL
+    cuts = np.flatnonzero(np.abs(flat[1:] - flat[:-1]).mean(1) > _CUT_DIFFERENCE * brightness)
+    shot = grids[cuts[-1] + 1 :] if len(cuts) else grids
+    shares = np.maximum(_NEW_FRAME_SHARE, 1 / np.arange(1, len(shot) + 1))
+    weights = shares * np.append(np.cumprod(1 - shares[:0:-1])[::-1], 1)  # each later frame takes its share
+    return np.tensordot(weights.astype(np.float32), np.array(shot), 1)

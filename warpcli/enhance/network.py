@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from warpcli.io.picture import with_depth
+from warpcli.io.images.picture import with_depth
 from warpcli.ops.bilateral import guides
+from warpcli.ops.resize import nearest
 
 VIEW_SIDE = 256
 
@@ -44,12 +45,6 @@ class Config:
         }
 
 
-def nearest(pixels: np.ndarray, side: int) -> np.ndarray:
-    """A square of samples, as the authors resize. A smoother filter changes what their models predict."""
-    rows, columns = ((2 * np.arange(side) + 1) * size // (2 * side) for size in pixels.shape[:2])
-    return pixels.take(rows, 0).take(columns, 1) if pixels.flags.c_contiguous else pixels[rows[:, None], columns]
-
-
 class Network:
     def __init__(self, config: Config, state: Mapping[str, np.ndarray]) -> None:
         self.config, self.state = config, {name: state[name].astype(np.float32) for name in config.shapes()}
@@ -64,8 +59,8 @@ class Network:
 
     @staticmethod
     def view(colours: np.ndarray) -> np.ndarray:
-        """What the network sees of an H,W,3 picture."""
-        return np.nan_to_num(with_depth(nearest(colours, VIEW_SIDE), np.float32), posinf=1, neginf=0)
+        """What the network sees of an H,W,3 picture. A smoother filter changes what the authors' models predict."""
+        return np.nan_to_num(with_depth(nearest(colours, VIEW_SIDE, VIEW_SIDE), np.float32), posinf=1, neginf=0)
 
     def grid(self, view: np.ndarray) -> np.ndarray:
         """12,D,16,16."""

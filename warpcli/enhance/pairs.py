@@ -4,21 +4,24 @@ HDRNet sees a nearest-neighbour view of a picture and then treats each pixel on 
 nearest-neighbour samples is a fair stand-in for a picture of any size, and every pair fits in one tensor.
 """
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from warpcli.enhance.network import VIEW_SIDE, nearest
+from warpcli.enhance.network import VIEW_SIDE
 from warpcli.errors import FileError
 from warpcli.io.images import read_picture
-from warpcli.io.picture import size_of, with_depth
-from warpcli.io.sequences import Item, Listing
+from warpcli.io.images.picture import size_of, with_depth
+from warpcli.io.sequences import Slot
 from warpcli.ops.jit.cpu import usable_cores
+from warpcli.ops.resize import nearest
+from warpcli.threads import Threads
 
 _SCORED_SIDE = 128
 _LARGEST_SIDE = 1024
@@ -33,23 +36,7 @@ class Batch(NamedTuple):
     targets: Tensor
 
 
-def match(inputs: Listing, targets: Listing) -> list[tuple[Item, Item]]:
-    """By name, whatever the suffixes."""
-    if inputs.form == targets.form == "file":
-        return [(inputs.items[0], targets.items[0])]
-    sides: list[dict[tuple[str, str], Item]] = [{}, {}]
-    for by_name, listing in zip(sides, (inputs, targets), strict=True):
-        for item in listing.items:
-            if (twin := by_name.setdefault((item.folder, item.stem), item)) is not item:
-                raise FileError(item.path, f"has the same name as {twin}, and pairs are made by name. Remove one")
-    for own, other, where in ((sides[0], sides[1], targets), (sides[1], sides[0], inputs)):
-        if alone := [item for name, item in own.items() if name not in other]:
-            more = f", nor have {len(alone) - 1} more" if alone[1:] else ""
-            raise FileError(alone[0].path, f"has no partner of that name in {where.name}{more}")
-    return [(item, sides[1][name]) for name, item in sides[0].items()]
-
-
-def load(files: Sequence[tuple[Item, Item]], max_pixels: int, advance: Callable[[], None] = lambda: None) -> Tensor:
+def load(files: Sequence[tuple[Slot, Slot]], max_pixels: int, advance: Callable[[], None] = lambda: None) -> Tensor:
     """M,S,S,6 in half floats (11 bits is far finer than any model's error): the input's RGB, then the target's."""
     side = min(max(math.isqrt(_BUDGET_BYTES // (12 * len(files))), VIEW_SIDE), _LARGEST_SIDE)
     squares = torch.empty(len(files), side, side, 6, dtype=torch.float16)
@@ -62,13 +49,14 @@ def load(files: Sequence[tuple[Item, Item]], max_pixels: int, advance: Callable[
                 second.path, f"is {size_of(pictures[1])}, but {first} is {size_of(pictures[0])}. They must match"
             )
         for item, colours, half in zip(files[index], pictures, squares[index].chunk(2, -1), strict=True):
-            samples = with_depth(nearest(colours, side), np.float32)
+            samples = with_depth(nearest(colours, side, side), np.float32)
             if colours.shape[2] not in (1, 3) or not np.abs(samples).max() <= torch.finfo(squares.dtype).max:
                 raise FileError(item.path, "cannot be trained on: it must be grey or RGB, with no NaN or infinity")
             half.copy_(torch.from_numpy(samples))
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        for _ in pool.map(read, range(len(files))):
+    with contextlib.closing(Threads(usable_cores(), "warpcli-pairs")) as pool:
+        for future in [pool.submit(partial(read, index)) for index in range(len(files))]:
+            future.result()
             advance()
     return squares
 

@@ -5,7 +5,7 @@ import json
 import math
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -116,7 +116,8 @@ class Trainer:
         self.model.train()
         if progress.best_psnr_db is None or progress.psnr_db > progress.best_psnr_db:
             progress.best_psnr_db = progress.psnr_db
-            model_files.write(self.path, model_files.MODEL, self._config, state, held_out_psnr_db=progress.psnr_db)
+            about = {"held_out_psnr_db": progress.psnr_db, "recipe": self._recipe}
+            model_files.write(self.path, model_files.MODEL, self._config, state, **about)
         for name, parameter in self.model.named_parameters():
             state |= _arrays({f"adam.{key}.{name}": value for key, value in self._optimiser.state[parameter].items()})
         notes = {"progress": dataclasses.asdict(progress), "recipe": self._recipe}
@@ -124,9 +125,12 @@ class Trainer:
 
     def resume(self) -> None:
         path = checkpoint_path(self.path)
+        if not path.exists():
+            self._start_again()
+            return
         with naming(path), decoding("checkpoint"):
             arrays, metadata = model_files.decode(read_file(path), model_files.CHECKPOINT)
-            same = json.loads(metadata["recipe"]) == self._recipe and model_files.parse_config(metadata) == self._config
+            same = self._is_own(metadata)
             if same:
                 tensors = {name: torch.tensor(value, device=self._device) for name, value in arrays.items()}
                 self.model.load_state_dict({name: tensors[name] for name in self.model.state_dict()})
@@ -138,6 +142,19 @@ class Trainer:
             raise FileError(path, "is from a run with other pairs or options. Give the same, or replace --resume by -y")
         if not self.path.exists():
             self.progress.best_psnr_db = None
+
+    def _start_again(self) -> None:
+        """After a kill between the first model and the first checkpoint. Only a better model replaces that one."""
+        with naming(self.path), decoding("model"):
+            _, metadata = model_files.decode(read_file(self.path), model_files.MODEL)
+            if self._is_own(metadata):
+                self.progress.best_psnr_db = float(metadata["held_out_psnr_db"])
+                return
+        raise FileError(self.path, "already exists, and is not from a run like this one. Add -y to overwrite it")
+
+    def _is_own(self, metadata: Mapping[str, str]) -> bool:
+        recipe = json.loads(metadata.get("recipe", "null"))
+        return recipe == self._recipe and model_files.parse_config(metadata) == self._config
 
 
 def _arrays(tensors: dict[str, Tensor]) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from warpcli.io.picture import with_depth
+from warpcli.io.images.picture import with_depth
 
 Preset = Literal["fast", "medium", "best"]
 LONGEST_SIDE = 32766

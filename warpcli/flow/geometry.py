@@ -1,5 +1,7 @@
 """Where a flow leads, what it hides, and the same flow at another size."""
 
+import math
+
 import numpy as np
 
 
@@ -37,6 +39,23 @@ def resize(flow: np.ndarray, width: int, height: int) -> np.ndarray:
         return resample(flow) * scale
     coverage = resample(present.astype(np.float32))[..., None]
     return resample(np.nan_to_num(flow)) * scale / np.where(coverage >= 0.5, coverage, np.nan)
+
+
+def subsample(flow: np.ndarray, steps: tuple[int, int], sites: tuple[float, float]) -> np.ndarray:
+    """The flow of a plane whose samples lie at `step * index + site` along x and y, in that plane's own units."""
+    (height, width, _), (step_x, step_y) = flow.shape, steps
+    padded = (
+        np.pad(flow, ((0, -height % step_y), (0, -width % step_x), (0, 0)), "edge")
+        if height % step_y or width % step_x
+        else flow
+    )
+    vectors = padded.view(np.complex64)[..., 0]  # so that NumPy's inner loop is not over the two components
+    # A site is on a pixel or halfway between two.
+    columns, rows = ({math.floor(max(site, 0)), math.ceil(site)} for site in sites)
+    first, *others = (vectors[y::step_y, x::step_x] for y in rows for x in columns)
+    total = sum(others, first).astype(np.complex64, order="C").view(np.float32)
+    total *= np.tile(1 / np.array(steps, np.float32) / (1 + len(others)), first.shape[1])
+    return total.reshape(*first.shape, 2)
 
 
 def occluded(forward: np.ndarray, returned: np.ndarray) -> np.ndarray:

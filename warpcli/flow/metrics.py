@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from warpcli.flow.geometry import known, lands_inside, lengths
-from warpcli.io.picture import white
+from warpcli.io.images.picture import white
 
 # Equal pictures score this rather than infinity, which JSON cannot hold and a mean cannot use.
 BEST_PSNR_DB = 100.0

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
+from itertools import chain, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from warpcli.errors import FileError
 PathLike = str | os.PathLike[str]
 
 MAX_PIXELS = 2**28
+PIPE = "-"  # stdin or stdout, in place of a name
 
 
 class FormatError(ValueError):
@@ -70,11 +72,18 @@ def partials_among(names: Iterable[str]) -> dict[str, str]:
 
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Gives a temporary name to write to, and moves it to `path` only if the block succeeds."""
+    """Gives a temporary name to write to, and moves it to `path` only if the block succeeds.
+
+    A file that is replaced hands on its owner, where that is allowed, and its permissions.
+    """
     path = Path(path)
     partial = path.with_name(f"{partial_prefix(path.name)}{os.urandom(4).hex()}.partial")
     try:
+        if before := path.stat() if path.is_file() else None:
+            partial.touch(0o600)  # no one else may read it meanwhile
         yield partial
+        if before:
+            _hand_on(before, partial)
         partial.replace(path)
     except BaseException as error:
         with contextlib.suppress(OSError):
@@ -82,6 +91,21 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if isinstance(error, OSError) and error.errno and error.filename in (None, str(partial)):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
+
+
+def _hand_on(before: os.stat_result, path: Path) -> None:
+    for user, group in ((-1, before.st_gid), (before.st_uid, -1)) if hasattr(os, "chown") else ():
+        with contextlib.suppress(OSError):
+            os.chown(path, user, group)
+    with contextlib.suppress(OSError):  # a memory card has no permissions
+        path.chmod(before.st_mode & 0o777)
+
+
+def make_folders(folder: str) -> None:
+    """`Path.mkdir(parents=True)` recurses, and so fails on a tree of a thousand levels."""
+    missing = takewhile(lambda path: not path.is_dir(), chain([Path(folder)], Path(folder).parents))
+    for path in reversed(list(missing)):
+        path.mkdir(exist_ok=True)
 
 
 def write_file(path: PathLike, data: bytes) -> None:

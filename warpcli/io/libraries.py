@@ -1,21 +1,12 @@
-"""Other people's decoders, made to behave as the codecs need."""
+"""What every codec needs around other people's decoders."""
 
 import contextlib
 import importlib
-import io
 from collections.abc import Iterator
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from warpcli.io.exif import upright
-from warpcli.io.files import FormatError, check_size
-from warpcli.io.picture import ONLY_THE_FIRST, Picture
-
-if TYPE_CHECKING:
-    from PIL.ImageFile import ImageFile
-
+from warpcli.errors import is_out_of_memory
+from warpcli.io.files import FormatError
 
 DEFLATE_RATIO = 1032  # the best that there can be
 
@@ -32,11 +23,6 @@ def check_plausible(kind: str, claimed_bytes: int, file_bytes: int, best_ratio: 
         raise damaged(kind, f"its header claims {claimed_bytes:,} bytes of pixels, which {file_bytes:,} cannot hold")
 
 
-def check_side(kind: str, picture: Picture, longest: int) -> None:
-    if max(picture.pixels.shape[:2]) > longest:
-        raise FormatError(f"{kind} holds no side over {longest} pixels. Write a .png")
-
-
 def damaged(kind: str, detail: object = "") -> FormatError:
     detail = " ".join(str(detail).split())
     return FormatError(f"is a damaged or cut {kind} file{f' ({detail})' if detail else ''}. Copy or export it again")
@@ -47,76 +33,9 @@ def decoding(kind: str) -> Iterator[None]:
     """Other people's decoders raise errors of every type on bad bytes."""
     try:
         yield
-    except (FormatError, MemoryError):
+    except FormatError:
         raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise MemoryError from None
         raise damaged(kind, error) from None
-
-
-def opencv_decode(data: bytes | memoryview, kind: str) -> np.ndarray:
-    """Keeps depth and alpha, and gives RGB(A)."""
-    import cv2
-
-    with decoding(kind):
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise damaged(kind)
-    if pixels.ndim == 3:
-        cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA, dst=pixels)
-    return pixels
-
-
-def pillow_open(reader: type["ImageFile"], data: bytes | memoryview, max_pixels: int) -> "ImageFile":
-    """Reads the header alone. `Image.open` would apply Pillow's process-wide size limit instead of ours."""
-    with decoding(str(reader.format)):
-        image = reader(io.BytesIO(data))
-    check_size(*image.size, max_pixels)
-    return image
-
-
-def pillow_decode(reader: type["ImageFile"], data: memoryview, max_pixels: int) -> Picture:
-    """For formats of 8 bits; Pillow would silently reduce a deeper one."""
-    image = pillow_open(reader, data, max_pixels)
-    with decoding(str(reader.format)):
-        pixels, info, palette = np.array(image.convert("L") if image.mode == "1" else image), dict(image.info), None
-        if image.mode == "P" or "transparency" in info:
-            colours = image.getpalette("RGB") if image.mode == "P" else np.arange(256).repeat(3)
-            palette = np.array(colours, np.uint8).reshape(-1, 3)
-            palette = np.pad(palette, ((0, max(int(pixels.max()) + 1 - len(palette), 0)), (0, 0)))
-            if "transparency" in info:
-                palette = np.column_stack([palette, np.uint8(255) * (np.arange(len(palette)) != info["transparency"])])
-        caveat = ONLY_THE_FIRST if getattr(image, "is_animated", False) else None
-    return upright(
-        Picture(
-            pixels,
-            pixels.shape[2:] == (4,),
-            palette=palette,
-            icc=info.get("icc_profile") or None,
-            exif=info.get("exif"),
-            caveat=caveat,
-        )
-    )
-
-
-def pillow_encode(picture: Picture, kind: str, **options: Any) -> bytes:
-    from PIL import Image
-
-    image, file = Image.fromarray(picture.pixels), io.BytesIO()
-    if picture.palette is not None:
-        image.putpalette(picture.palette[:, :3].tobytes())
-    image.save(file, kind, **options)
-    return file.getvalue()
-
-
-def inks_to_srgb(inks: np.ndarray, icc: bytes | None) -> np.ndarray:
-    """From 8-bit CMYK, through its profile where it has a sound one."""
-    from PIL import Image, ImageCms
-
-    image = Image.frombytes("CMYK", inks.shape[1::-1], inks.tobytes())
-    try:
-        managed = icc and ImageCms.profileToProfile(
-            image, io.BytesIO(icc), ImageCms.createProfile("sRGB"), outputMode="RGB"
-        )
-    except ImageCms.PyCMSError:
-        managed = None
-    return np.array(managed or image.convert("RGB"))

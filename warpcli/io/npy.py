@@ -1,4 +1,4 @@
-"""NumPy's .npy, as an array, an image and a flow. The header is held against the file before any array is made."""
+"""NumPy's .npy. The header is held against the file before any array is made."""
 
 import io
 import math
@@ -6,11 +6,8 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from warpcli.io import flow_arrays
-from warpcli.io.files import FormatError, check_length, check_size
-from warpcli.io.flows import FlowOptions
+from warpcli.io.files import FormatError, check_length
 from warpcli.io.libraries import damaged, decoding
-from warpcli.io.picture import DTYPES, Picture
 
 MAGIC = b"\x93NUMPY"
 _LONGEST_HEADER = 10000  # NumPy's own limit
@@ -58,33 +55,3 @@ def dump(array: np.ndarray) -> bytes:
     file = io.BytesIO()
     np.save(file, np.ascontiguousarray(array), allow_pickle=False)
     return file.getvalue()
-
-
-def decode(data: memoryview, max_pixels: int) -> Picture:
-    """No channel is taken for alpha: four channels may as well be a feature map."""
-    pixels = load(data)
-    if pixels.ndim not in (2, 3):
-        raise FormatError(f"has shape {pixels.shape}; an image in a .npy is H,W or H,W,C")
-    check_size(pixels.shape[1], pixels.shape[0], max_pixels)
-    return Picture(as_pixels(pixels))
-
-
-def as_pixels(values: np.ndarray) -> np.ndarray:
-    if values.dtype == bool:
-        return values.astype(np.uint8) * np.uint8(255)
-    if values.dtype.name not in DTYPES:
-        raise FormatError(f"holds {values.dtype} values. Save them as one of {', '.join(DTYPES)}")
-    return values
-
-
-def encode(picture: Picture) -> bytes:
-    return dump(picture.pixels)
-
-
-def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.ndarray:
-    array = load(data)
-    return flow_arrays.arrange(array, flow_arrays.vector_axis(array.shape, array.dtype, options, max_pixels))
-
-
-def encode_flow(flow: np.ndarray, options: FlowOptions) -> bytes:
-    return dump(flow)

@@ -1,7 +1,6 @@
 """Runs an op on arrays, and times each stage of it."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
+from warpcli.errors import warn
 from warpcli.ops.arrays import NAMES, Array, as_batch
 from warpcli.ops.jit.array import GpuArray
 from warpcli.ops.jit.cpu import Cpu, default_cpu
@@ -44,7 +44,7 @@ def plan(planner: Planner, device: Cpu | Gpu, layouts: tuple[Layout, ...]) -> La
 
 @cache
 def warn_of_reference(reason: str) -> None:
-    warnings.warn(f"running the slow torch reference, since {reason}", RuntimeWarning, stacklevel=2)
+    warn(f"running the slow torch reference, since {reason}", RuntimeWarning, stacklevel=2)
 
 
 def cpu_or_warn() -> Cpu | None:

@@ -1,14 +1,19 @@
-"""Video. PyAV is imported by `reader` and `writer` alone, so that other jobs do not pay for it."""
+"""Video. This module and `planes` do without PyAV, so that other jobs do not pay for its import."""
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from warpcli.io.files import FormatError
 
+if TYPE_CHECKING:
+    from warpcli.io.video.pipe import Pipe
+
+Y4M = "yuv4mpegpipe"
 # suffix: (FFmpeg's name for the container, the usual encoder)
 CONTAINERS = {
     ".mp4": ("mp4", "libx264"),
@@ -17,9 +22,11 @@ CONTAINERS = {
     ".mkv": ("matroska", "libx264"),
     ".webm": ("webm", "libvpx-vp9"),
     ".avi": ("avi", "mpeg4"),
+    ".y4m": (Y4M, "rawvideo"),
 }
-SUFFIXES = (*CONTAINERS, ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".wmv", ".mxf", ".ogv", ".y4m", ".3gp")
+SUFFIXES = (*CONTAINERS, ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".wmv", ".mxf", ".ogv", ".3gp")
 USUAL_RATE = Fraction(25)
+ENDLESS = 2**48  # the length of a pipe, whose end is known only when it comes
 
 _ISO = rb"....(?:ftyp(?!avif|hei[cx]|mif1)|moov|mdat|wide)"
 _MATROSKA = b"\x1a\x45\xdf\xa3"
@@ -35,17 +42,33 @@ class Colours(NamedTuple):
     transfer: int = 1
 
 
+class KeyFrame(NamedTuple):
+    """A frame at which decoding can start."""
+
+    pts: int  # when it is shown
+    dts: int  # when it is decoded, by which most containers seek
+
+
 @dataclass(frozen=True)
-class Clip:
+class Video:
     """All that is known of a video but its pixels."""
 
     path: str
-    times: tuple[int, ...]  # when each frame starts, and when the last one ends
+    size: tuple[int, int]  # width and height, as stored
+    pixel_format: str  # by FFmpeg's name
+    chroma_location: str  # likewise
+    times: Sequence[int]  # when each frame starts, and when the last one ends
+    key_frames: Sequence["KeyFrame"]  # empty if the frames have no timestamps by which to know them
     time_base: Fraction
     rate: Fraction
     colours: Colours
     display_matrix: tuple[int, ...] | None
     pixel_aspect: Fraction | None
+    has_other_tracks: bool  # sound or subtitles
+    pipe: "Pipe | None" = None  # what to read, where there is no file
+
+    def __len__(self) -> int:
+        return len(self.times) - 1
 
     @property
     def orientation(self) -> int:
@@ -61,6 +84,7 @@ class Encoding:
     fps: Fraction | None = None
     codec: str | None = None
     crf: int | None = None
+    pixel_format: str | None = None  # by FFmpeg's name, or "same"
 
 
 def has_video_magic(head: bytes) -> bool:

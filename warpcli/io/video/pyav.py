@@ -7,17 +7,15 @@ from fractions import Fraction
 from typing import Any
 
 import av
-from av.video.reformatter import Interpolation
 
+from warpcli.errors import FileError
 from warpcli.io.files import FormatError, PathLike, naming
 from warpcli.io.video import url
 
-# Without these, swscale truncates, which darkens every picture by about a level, and repeats chroma samples.
-ACCURATE = (
-    Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
-)
+DAMAGED = "is a damaged or cut video ({}). Copy or export it again"
 
-_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
+_SYSTEM_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.EPIPE, errno.ENOENT)
+_AMPLE_PIXELS = 1 << 26  # twice 8K
 
 
 @contextlib.contextmanager
@@ -27,15 +25,32 @@ def failing_as(path: PathLike, problem: str) -> Iterator[None]:
         try:
             yield
         except av.FFmpegError as error:
-            if error.errno in _DISK_ERRORS:
+            if error.errno in _SYSTEM_ERRORS:
                 raise OSError(error.errno, error.strerror, str(path)) from None
+            if error.errno == errno.ENOMEM:
+                raise MemoryError from None
+            if error.errno == errno.EAGAIN:
+                raise FileError(path, "its codec was refused a thread. Raise the limit on threads") from None
             raise FormatError(problem.format(error.strerror)) from None
 
 
-def open_input(path: str) -> Any:
+def open_input(path: str, **options: str) -> Any:
     # Before version 19, a title that is not UTF-8 would stop the file from opening.
     lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-    return av.open(url(path), **lenient)
+    return av.open(url(path), options=options, **lenient)
+
+
+@contextlib.contextmanager
+def picture_stream(path: str, max_pixels: int) -> Iterator[Any]:
+    """The caller holds each frame to the limit. FFmpeg's own, which has no message, refuses those far past it."""
+    limit = {"max_pixels": str(min(max(2 * max_pixels, _AMPLE_PIXELS), 2**31 - 1))}
+    with failing_as(path, DAMAGED), open_input(path, **limit) as container:
+        covers = av.stream.Disposition.attached_pic
+        stream = next((stream for stream in container.streams.video if not stream.disposition & covers), None)
+        if stream is None or stream.codec_context is None:
+            raise FormatError("has no video stream that can be decoded")
+        stream.codec_context.options = limit
+        yield stream
 
 
 def fraction(ratio: Any) -> Fraction | None:

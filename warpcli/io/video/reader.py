@@ -1,85 +1,93 @@
-"""Reads a video: first all but its pixels, so that a job can be planned, and then its frames in order."""
+"""Decodes any frame of a video: by going on from the last one where that is near, and else by seeking."""
 
 import contextlib
-import itertools
-import struct
-from collections.abc import Generator, Iterator
-from fractions import Fraction
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import chain, dropwhile
 from typing import Any
 
 import av
-import numpy as np
 
-from warpcli.io.exif import turn
 from warpcli.io.files import FormatError, check_size
-from warpcli.io.picture import Picture
-from warpcli.io.video import USUAL_RATE, Clip, Colours, check_whole
-from warpcli.io.video.pyav import ACCURATE, failing_as, fraction, open_input
+from warpcli.io.video import KeyFrame, Video
+from warpcli.io.video.pyav import DAMAGED, failing_as, picture_stream
 
-_DAMAGED = "is a damaged or cut video ({}). Copy or export it again"
-
-
-@contextlib.contextmanager
-def _picture_stream(path: str) -> Iterator[Any]:
-    with failing_as(path, _DAMAGED), open_input(path) as container:
-        covers = av.stream.Disposition.attached_pic
-        stream = next((stream for stream in container.streams.video if not stream.disposition & covers), None)
-        if stream is None or stream.codec_context is None:
-            raise FormatError("has no video stream that can be decoded")
-        yield stream
+_NEAR_FRAMES = 32  # a seek empties the decoder's threads, which costs about as much as decoding this many
 
 
-def probe(path: str, max_pixels: int) -> Clip:
-    with failing_as(path, _DAMAGED):
-        check_whole(path)
-    with _picture_stream(path) as stream:
-        check_size(stream.codec_context.width, stream.codec_context.height, max_pixels)
-        first = next(stream.container.decode(stream), None)
-        if first is None:
-            raise FormatError("has no frames")
-    with _picture_stream(path) as stream:
-        time_base = fraction(stream.time_base) or 1 / USUAL_RATE
-        rate = fraction(stream.guessed_rate) or fraction(stream.average_rate) or USUAL_RATE
-        times = _times(stream, 1 / (rate * time_base))
-        pixel_aspect = fraction(stream.sample_aspect_ratio)
-    matrix = first.side_data.get("DISPLAYMATRIX")
-    colours = Colours(first.colorspace, first.color_range, first.color_primaries, first.color_trc)
-    if first.format.is_rgb or first.format.has_palette:
-        colours = colours._replace(matrix=Colours().matrix, range=Colours().range)
-    return Clip(path, times, time_base, rate, colours, matrix and struct.unpack("9i", bytes(matrix)), pixel_aspect)
+class Reader:
+    """For one thread at a time."""
 
+    def __init__(self, video: Video, max_pixels: int) -> None:
+        self._video, self._max_pixels = video, max_pixels
+        self._file = contextlib.ExitStack()
+        self._frames: Iterator[av.VideoFrame] | None = None
+        self._next = 0  # the index of the frame that `_frames` gives next
+        self._key_frames = video.key_frames
+        self._has_sought = False
 
-def _times(stream: Any, period: Fraction) -> tuple[int, ...]:
-    if stream.container.format.name.startswith(("mov", "matroska")) and stream.codec_context.name != "vp8":
-        # There a packet is a frame, so nothing need be decoded.
-        shown = (packet for packet in stream.container.demux(stream) if packet.size and not packet.is_discard)
-    else:
+    def close(self) -> None:
+        self._frames = None
+        self._file.close()
+
+    def read(self, index: int) -> av.VideoFrame:
+        times = self._video.times
+        with failing_as(self._video.path, DAMAGED):
+            key = bisect_right(self._key_frames, times[index], key=lambda frame: frame.pts) - 1
+            is_far = key > 0 and index > self._next + _NEAR_FRAMES and self._key_frames[key].pts > times[self._next]
+            if self._frames is None or index < self._next or is_far:
+                self._seek(key, index)
+            while self._next <= index:
+                frame = self._step()
+                if self._has_sought and frame.pts != times[self._next - 1]:
+                    self._key_frames = []  # its timestamps cannot be trusted, so the frames must be counted
+                    self._seek(0, index)
+            return frame
+
+    def _step(self) -> av.VideoFrame:
+        frame = next(self._frames or iter(()), None)
+        if frame is None or frame.is_corrupt:
+            raise FormatError(DAMAGED.format(f"frame {self._next + 1} of {len(self._video)} cannot be decoded"))
+        check_size(frame.width, frame.height, self._max_pixels)
+        self._next += 1
+        return frame
+
+    def _seek(self, key: int, index: int) -> None:
+        """Leaves the decoder at or before a frame.
+
+        A container may land past the key frame that was asked for, and a stream that refreshes its picture
+        bit by bit shows nothing until it is whole. So the first frame's timestamp is what counts. If that is
+        too late, an earlier key frame is tried, and at last the start of the file.
+        """
+        times, step_back = self._video.times, 1
+        while key > 0:
+            with contextlib.suppress(av.InvalidDataError, av.PermissionError, StopIteration):
+                frames = self._decode(self._key_frames[key])
+                first = next(frames)
+                at = bisect_left(times, first.pts or 0)
+                if at <= index and times[at] == first.pts and not first.is_corrupt:
+                    self._frames, self._next, self._has_sought = chain([first], frames), at, True
+                    return
+            key, step_back = key - step_back, 2 * step_back
+        self._frames, self._next, self._has_sought = self._decode(None), 0, False
+
+    def _decode(self, key: KeyFrame | None) -> Iterator[av.VideoFrame]:
+        """With a fresh decoder, so that no state from elsewhere in the stream can change a pixel."""
+        self.close()
+        stream = self._file.enter_context(picture_stream(self._video.path, self._max_pixels))
         stream.codec_context.thread_type = "AUTO"
-        shown = stream.container.decode(stream)
-    spans = [(item.pts, item.duration) for item in shown]
-    starts = sorted({start for start, _ in spans if start is not None})
-    if len(starts) < len(spans) or not spans:  # a bare stream has a rate, but no timestamps
-        return tuple(round(index * max(period, Fraction(1))) for index in range(len(spans) + 1))
-    return (*starts, starts[-1] + (max(spans)[1] or max(round(period), 1)))
+        stream.codec_context.options |= {"err_detect": "crccheck+explode"}
+        if key is None:
+            return stream.container.decode(stream)
+        stream.container.seek(key.dts, stream=stream)
+        return (frame for packet in _from_key(stream, key) for frame in packet.decode())
 
 
-def decode(clip: Clip) -> Generator[av.VideoFrame]:
-    """Each frame as it is stored. `to_picture` is left to the caller, which can run it on other threads."""
-    with _picture_stream(clip.path) as stream:
-        stream.codec_context.thread_type = "AUTO"
-        stream.codec_context.options = {"err_detect": "crccheck+explode"}
-        frames = itertools.chain(stream.container.decode(stream), [None])
-        for index, frame in zip(range(len(clip.times) - 1), frames, strict=False):
-            if frame is None or frame.is_corrupt:
-                raise FormatError(_DAMAGED.format(f"frame {index + 1} of {len(clip.times) - 1} cannot be decoded"))
-            yield frame
+def _from_key(stream: Any, key: KeyFrame) -> Iterator[Any]:
+    """In an open GOP, some packets follow the key frame but are shown before it, and need what was skipped."""
 
+    def is_early(packet: Any) -> bool:
+        return packet.pts is not None and packet.pts < key.pts
 
-def to_picture(clip: Clip, frame: av.VideoFrame) -> Picture:
-    """Upright RGB(A), in 16 bits where the video has more than 8."""
-    components = frame.format.components
-    alpha, deep = any(part.is_alpha for part in components) and not frame.format.has_palette, components[0].bits > 8
-    layout = (("rgb24", "rgb48le"), ("rgba", "rgba64le"))[alpha][deep]
-    with failing_as(clip.path, "has colours that cannot be converted to RGB ({})"):
-        rgb = frame.reformat(format=layout, src_color_range=frame.color_range, interpolation=ACCURATE, threads=1)
-    return Picture(turn(np.asarray(rgb.to_ndarray()), clip.orientation), alpha=alpha)
+    packets = dropwhile(lambda packet: not packet.is_keyframe or is_early(packet), stream.container.demux(stream))
+    return (packet for packet in packets if not is_early(packet))

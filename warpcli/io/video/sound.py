@@ -1,17 +1,22 @@
-"""Carries a clip's sound over to the video that is made from it."""
+"""Carries a video's sound over to the one that is made from it."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 import av
 
 _USUAL_CODECS = {"webm": "libopus", "avi": "pcm_s16le"}
+_LEAD_S = 2  # a container may store sound this far from the pictures that it goes with
+
+Span = tuple[Fraction, Fraction]  # in seconds
 
 
 class Sound:
-    """Copies a clip's audio streams packet by packet, or encodes them anew where the container cannot hold them."""
+    """Copies a video's audio streams packet by packet, or encodes them anew where the container cannot hold them."""
 
-    def __init__(self, source: Any, container: Any, notes: list[str]) -> None:
+    def __init__(self, source: Any, container: Any, notes: list[str], span: Span | None) -> None:
+        """With a `span`, only that part is kept, and it is moved to start at 0."""
         self._container, self._copied, self._encoded = container, {}, {}
         for stream in source.streams.audio:
             if stream.codec_context is None:
@@ -29,18 +34,40 @@ class Sound:
             notes.append("the subtitles were left out")
         kept = [source.streams[index] for index in (*self._copied, *self._encoded)]
         self._packets = source.demux(*kept) if kept else iter(())
+        if span and kept:
+            source.seek(max(int((span[0] - _LEAD_S) * av.time_base), 0))
+            # These two can hide the part of a packet that lies before the start.
+            self._packets = _within(self._packets, span, kept, straddling=container.format.name in ("mp4", "mov"))
 
     def copy_until(self, time: Fraction | None) -> None:
         for packet in self._packets:
             index, reached = packet.stream.index, packet.pts is not None and time is not None and _start(packet) > time
             if stream := self._encoded.get(index):
-                for frame in [*packet.decode(), *([] if packet.size else [None])]:
+                for frame in packet.decode():
                     self._container.mux(stream.encode(frame))
             elif packet.size:
                 packet.stream = self._copied[index]
                 self._container.mux(packet)
             if reached:
                 return
+        for stream in self._encoded.values() if time is None else ():
+            self._container.mux(stream.encode(None))
+
+
+def _within(packets: Iterator[Any], span: Span, streams: list[Any], straddling: bool) -> Iterator[Any]:
+    unfinished = {stream.index for stream in streams}
+    for packet in packets:
+        if packet.pts is None:
+            continue
+        unit = Fraction(packet.time_base.numerator, packet.time_base.denominator)
+        start, shift = _start(packet), round(span[0] / unit)
+        if start >= span[1]:
+            unfinished.discard(packet.stream.index)
+            if not unfinished:
+                return
+        elif packet.pts >= shift or (straddling and packet.pts + (packet.duration or 0) > shift):
+            packet.pts = packet.dts = packet.pts - shift
+            yield packet
 
 
 def _start(packet: Any) -> Fraction:

@@ -30,7 +30,7 @@ class SliceYuv:
     @staticmethod
     def run(
         engine: Engine, planes: Sequence[Array], coding: Coding, guide: LearntGuide | None, grid: np.ndarray
-    ) -> list[Array]:
+    ) -> tuple[Array, ...]:
         """`grid` is K,D,Gh,Gw, from RGB to RGB: K is 12, or 9 with no offset. With no guide, the luma is used."""
         op, weights = Slice.guided_by(guide, has_offset=len(grid) == 12)
         return coding.run(engine, SliceYuv(op, coding.steps), planes, weights, np.ascontiguousarray(grid, np.float32))

@@ -62,7 +62,9 @@ class Gpu:
 
         return launch
 
-    def prepare_each(self, kernel: Kernel, layouts: Sequence[Layout], height: int, width: int, count: int = 1) -> Launch:
+    def prepare_each(
+        self, kernel: Kernel, layouts: Sequence[Layout], height: int, width: int, count: int = 1
+    ) -> Launch:
         """A thread for each place in `count` planes of this size, in blocks of BLOCK_X by BLOCK_Y."""
         x, y = _PLAIN_BLOCK
         kernel = Kernel.of(kernel.source, **dict(kernel.constants), BLOCK_X=x, BLOCK_Y=y)

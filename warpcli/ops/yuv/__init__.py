@@ -61,13 +61,13 @@ class Convert:
         return np.uint16 if self.deep else np.uint8
 
     def _fill(self, engine: Engine, planes: Sequence[Array], matrix: np.ndarray, top: int, outs: list[Array]) -> None:
-        packed = np.float32([*matrix[:3].ravel(), top])[None, None, None]
+        packed = np.append(matrix[:3], top).astype(np.float32)[None, None, None]
         engine.fill(self, [*map(as_batch, planes), packed], [*map(as_batch, outs)])
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
         source, target = layouts[0], layouts[4]
-        constants = {"FROM": source.ctype, "TO": target.ctype}
-        constants |= self.source.constants("FROM") | self.target.constants("TO")  # type: ignore[arg-type]
+        constants: dict[str, object] = {"FROM": source.ctype, "TO": target.ctype}
+        constants |= self.source.constants("FROM") | self.target.constants("TO")
         if isinstance(device, Gpu):
             return device.prepare_each(Kernel.of("yuv/cuda.cu", **constants), layouts, *target.shape[2:])
         steps = {"FROM_STEP": _common_step(layouts[:3]), "TO_STEP": _common_step(layouts[4:])}

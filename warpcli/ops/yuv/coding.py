@@ -12,6 +12,7 @@ from warpcli.ops.jit.kernel import Layout
 
 class Coding(NamedTuple):
     to_rgb: np.ndarray  # 4,4: from (Y, U, V, 1) as they are stored to (R, G, B, 1) as 0..1
+    black: tuple[int, int, int]  # in each plane
     top: int  # the highest sample
     steps: tuple[int, int]  # the pixels that share a chroma sample, along x and y
 
@@ -19,9 +20,9 @@ class Coding(NamedTuple):
     def constants(luma: Layout, steps: tuple[int, int]) -> dict[str, object]:
         return {"SAMPLE": luma.ctype, "STEP_X": steps[0], "STEP_Y": steps[1]}
 
-    def run(self, engine: Engine, op: Op, planes: Sequence[Array], *others: np.ndarray) -> list[Array]:
+    def run(self, engine: Engine, op: Op, planes: Sequence[Array], *others: np.ndarray) -> tuple[Array, ...]:
         """Runs an op that makes three planes like these, whose rows must be dense."""
-        packed = np.float32([*self.to_rgb[:3].ravel(), *np.linalg.inv(self.to_rgb)[:3].ravel(), self.top])
+        packed = np.append([self.to_rgb[:3], np.linalg.inv(self.to_rgb)[:3]], self.top).astype(np.float32)
         outs = [engine.empty(plane.shape, plane.dtype) for plane in planes]
         engine.fill(op, [*map(as_batch, planes), packed[None, None, None], *others], [*map(as_batch, outs)])
-        return [engine.beside(planes[0], out) for out in outs]
+        return tuple(engine.beside(planes[0], out) for out in outs)

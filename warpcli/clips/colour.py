@@ -1,0 +1,83 @@
+"""Between RGB and a video's planes, on whichever device the job runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from warpcli.clips import Clip
+from warpcli.clips.device import Device, Frame
+from warpcli.errors import FileError
+from warpcli.io.files import naming
+from warpcli.io.images.picture import Picture, Pixels, quantise, size_of, white
+from warpcli.io.video.planes import PlaneFormat, Yuv
+from warpcli.ops.yuv import Convert, Lattice
+from warpcli.ops.yuv.coding import Coding
+
+
+@dataclass(eq=False)
+class Rgb(Clip):
+    """A video's frames as pictures, in 16 bits where it has more than 8."""
+
+    source: Clip
+    kernel_ns = 4
+
+    def make(self, n: int, device: Device, frame: Frame) -> Picture:
+        with naming(self.origin(n).path):
+            return to_rgb(device, frame)
+
+
+def to_rgb(device: Device, frame: Frame) -> Picture:
+    if isinstance(frame, Picture):
+        return frame
+    form, planes = frame.format, device.upload_planes(frame).planes
+    dtype = np.uint16 if form.bits > 8 else np.uint8
+    convert = Convert(_lattice(form), Lattice(), deep=form.bits > 8)
+    pixels = convert.to_pixels(device.engine, planes[:3], form.to_rgb * white(dtype))
+    if frame.alpha:
+        pixels = np.dstack([device.engine.download(pixels), _rescale(frame.planes[3], form.top, white(dtype))])
+    return Picture(pixels, alpha=frame.alpha)
+
+
+def to_yuv(device: Device, frame: Frame, form: PlaneFormat) -> Yuv:
+    """A picture must be RGB(A) of 8 or 16 bits."""
+    if isinstance(frame, Picture):
+        top, lattice, pixels = white(frame.pixels.dtype), Lattice(), device.engine.upload(frame.pixels)
+        planes = [pixels[..., c] for c in range(frame.channels)]
+        matrix = np.linalg.inv(form.to_rgb) / (top, top, top, 1)
+    elif (own := frame.format) == form:
+        return frame
+    else:
+        top, lattice, planes = own.top, _lattice(own), list(frame.planes)
+        to, back = (own.to_unit, form.to_unit) if own.matrix == form.matrix else (own.to_rgb, form.to_rgb)
+        matrix = np.linalg.inv(back) @ to
+    colours = Convert(lattice, _lattice(form), form.bits > 8).to_planes(device.engine, planes[:3], matrix, form.top)
+    return Yuv((*colours, *(_rescale(alpha, top, form.top) for alpha in planes[3:])), form)
+
+
+def on_host(device: Device, frame: Frame) -> Picture:
+    """RGB with no palette, for work that NumPy does."""
+    return device.download(to_rgb(device, frame)).without_palette()
+
+
+def coding(clip: Clip, n: int, form: PlaneFormat) -> Coding:
+    with naming(clip.origin(n).path):
+        return Coding(form.to_rgb, form.black, form.top, form.steps)
+
+
+def grid_of(frame: Frame) -> Pixels:
+    """An array with the frame's height and width."""
+    return frame.planes[0] if isinstance(frame, Yuv) else frame.pixels
+
+
+def check_sizes(n: int, clip: Clip, array: Pixels, other: Clip, its_array: Pixels) -> None:
+    if array.shape[:2] != its_array.shape[:2]:
+        problem = f"is {size_of(array)}, but {other.name(n)} is {size_of(its_array)}"
+        raise FileError(clip.name(n), f"{problem}. They must match")
+
+
+def _lattice(form: PlaneFormat) -> Lattice:
+    return Lattice(form.steps, form.sites)
+
+
+def _rescale(alpha: Pixels, top: int, new_top: int) -> np.ndarray:
+    return quantise(np.asarray(alpha) * np.float32(new_top / top), np.uint16 if new_top > 255 else np.uint8)

@@ -1,0 +1,125 @@
+"""The clips of `warpcli enhance`: a look for each frame, and the frames with their looks applied."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from warpcli.clips import Clip, Need
+from warpcli.clips.colour import coding, to_rgb
+from warpcli.clips.device import Device, Frame
+from warpcli.enhance import grids
+from warpcli.enhance.network import VIEW_SIDE, Network
+from warpcli.errors import FileError
+from warpcli.io import images
+from warpcli.io.files import read_file
+from warpcli.io.images.picture import Picture, Pixels
+from warpcli.io.video.planes import Yuv
+from warpcli.ops.bilateral import Slice
+from warpcli.ops.bilateral.guides import LearntGuide
+from warpcli.ops.bilateral.yuv import SliceYuv
+from warpcli.ops.resize import Resize
+
+
+class Look(NamedTuple):
+    grid: np.ndarray  # K,D,Gh,Gw
+    guide: LearntGuide | None = None  # None: the luma
+    thumbnail: np.ndarray | None = None  # of the frame, by which a cut is found
+
+
+@dataclass(eq=False)
+class Uploaded(Clip):
+    """Grey or RGB frames on the device, where the network and the slice then both find them."""
+
+    source: Clip
+
+    def make(self, n: int, device: Device, frame: Frame) -> Frame:
+        if isinstance(frame, Yuv) and not frame.alpha:
+            return device.upload_planes(frame)
+        picture = to_rgb(device, frame).without_palette()
+        check_colours(self, n, picture)
+        return device.upload(picture)
+
+
+@dataclass(eq=False)
+class Predicted(Clip):
+    """The look that a model chooses for each frame."""
+
+    source: Clip
+    model: Clip
+
+    def make(self, n: int, device: Device, frame: Frame, network: Network) -> Look:
+        def small(pixels: Pixels) -> np.ndarray:
+            return device.engine.download(Resize(VIEW_SIDE, VIEW_SIDE)(device.engine, pixels))
+
+        with device.stage("kernel"):
+            if isinstance(frame, Yuv):
+                to_rgb = coding(self, n, frame.format).to_rgb[:3].astype(np.float32)
+                samples = np.stack([small(plane).ravel() for plane in frame.planes], dtype=np.float32)
+                view = (to_rgb[:, :3] @ samples + to_rgb[:, 3:]).clip(0, 1).T.reshape(VIEW_SIDE, VIEW_SIDE, 3)
+            else:
+                colours = frame.with_pixels(small(frame.pixels)).with_premultiplied(False).colours
+                view = network.view(np.broadcast_to(colours, (VIEW_SIDE, VIEW_SIDE, 3)))
+            return Look(network.grid(view), network.guide, grids.thumbnail(view))
+
+
+@dataclass(eq=False)
+class Steadied(Clip):
+    """Each look blended with those before it in its shot, so that a video does not flicker."""
+
+    looks: Clip
+
+    def needs(self, n: int) -> Sequence[Need]:
+        return [(self.looks, k) for k in range(max(n + 1 - grids.WINDOW_FRAMES, 0), n + 1)]
+
+    def options(self) -> dict[str, Any]:
+        return {"steady": True}
+
+    def make(self, n: int, device: Device, *looks: Look) -> Look:
+        with device.stage("kernel"):
+            thumbnails = np.array([look.thumbnail for look in looks])
+            return looks[-1]._replace(grid=grids.steady([look.grid for look in looks], thumbnails))
+
+
+@dataclass(eq=False)
+class Enhanced(Clip):
+    source: Uploaded
+    looks: Clip
+    strength: float = 1.0
+    kernel_ns = 4
+
+    def needs(self, n: int) -> Sequence[Need]:
+        return super().needs(n) if self.strength else [(self.source.source, n)]
+
+    def make(self, n: int, device: Device, frame: Frame, look: Look | None = None) -> Frame:
+        if look is None:
+            return self._unchanged(n, frame)
+        grid, channels = look.grid, 3 if isinstance(frame, Yuv) or look.guide else frame.channels - frame.alpha
+        if self.strength != 1:
+            grid = grids.with_strength(grid, self.strength, channels)
+        if isinstance(frame, Yuv):
+            grid = np.tile(grid, (12 // len(grid), 1, 1, 1))  # an edit may end in grey
+            planes = SliceYuv.run(device.engine, frame.planes, coding(self, n, frame.format), look.guide, grid)
+            return Yuv(planes, frame.format)
+
+        def apply(colours: Pixels) -> Pixels:
+            if colours.shape[2] == channels:
+                return Slice.run(device.engine, colours, look.guide, grid, True)
+            rgb = np.broadcast_to(device.engine.download(colours), (*colours.shape[:2], 3))  # a model needs all three
+            return Slice.run(device.engine, rgb, look.guide, grids.to_grey(grid), True)
+
+        return frame.recoloured(apply)
+
+    def _unchanged(self, n: int, frame: Frame) -> Frame:
+        slot = self.origin(n)
+        if isinstance(frame, Picture) and slot.frame is None and Path(slot.path).is_file():
+            data = read_file(slot.path)
+            return replace(frame, as_jpeg=bytes(data)) if images.sniff(data) is images.JPEG else frame
+        return frame
+
+
+def check_colours(clip: Clip, n: int, picture: Picture) -> None:
+    if (count := picture.channels - picture.alpha) not in (1, 3):
+        raise FileError(clip.name(n), f"has {count} colour channels. It must be grey or RGB")

@@ -1,0 +1,144 @@
+"""The clips of the `warpcli flow` commands."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from warpcli.clips import Clip
+from warpcli.clips.colour import check_sizes, on_host
+from warpcli.clips.device import Device, Frame
+from warpcli.clips.motion import Flow
+from warpcli.errors import FileError
+from warpcli.flow import colour, estimate, geometry, metrics
+from warpcli.io.flows import FlowFile, FlowOptions
+from warpcli.io.images.picture import Picture, size_of
+from warpcli.ops.warp import Warp
+
+
+@dataclass(eq=False)
+class Estimated(Clip):
+    """The flow from each frame of one clip to that of another."""
+
+    first: Clip
+    second: Clip
+    flows: FlowOptions = FlowOptions()  # how it is written
+    preset: estimate.Preset = "medium"
+
+    def make(self, n: int, device: Device, *frames: Frame) -> FlowFile:
+        first, second = (on_host(device, frame).colours for frame in frames)
+        check_sizes(n, self.second, second, self.first, first)
+        if max(first.shape[:2]) > estimate.LONGEST_SIDE:
+            limit = f"the estimator takes no side over {estimate.LONGEST_SIDE}"
+            raise FileError(self.name(n), f"is {size_of(first)}; {limit}")
+        with device.stage("kernel"):
+            a, b = estimate.to_grey(first, second)
+            return FlowFile(estimate.estimate(a, b, self.preset), self.flows)
+
+
+@dataclass(eq=False)
+class Drawn(Clip):
+    flow: Clip
+    radius: float = 1.0
+    legend: bool = False
+    arrows: bool = False
+
+    def make(self, n: int, device: Device, flow: Flow) -> Picture:
+        with device.stage("kernel"):
+            pixels = colour.wheel(flow.vectors, self.radius)
+            if self.arrows:
+                colour.draw_arrows(pixels, flow.vectors, self.radius)
+            if self.legend:
+                colour.draw_legend(pixels, self.radius)
+        return Picture(pixels)
+
+
+@dataclass(eq=False)
+class Longest(Clip):
+    """The first pass of `flow show`, which finds the scale."""
+
+    flow: Clip
+
+    def make(self, n: int, device: Device, flow: Flow) -> dict[str, Any]:
+        return {"longest": float(np.fmax.reduce(geometry.lengths(flow.vectors), axis=None, initial=0))}
+
+
+@dataclass(eq=False)
+class Converted(Clip):
+    flow: Clip
+    written: FlowOptions = FlowOptions()
+
+    def make(self, n: int, device: Device, flow: Flow) -> FlowFile:
+        return FlowFile(flow.vectors, self.written)
+
+
+@dataclass(eq=False)
+class Described(Clip):
+    flow: Clip
+
+    def make(self, n: int, device: Device, flow: Flow) -> dict[str, Any]:
+        with device.stage("kernel"):
+            return {"format": flow.format, **metrics.flow_summary(flow.vectors)}
+
+
+class Finding(NamedTuple):
+    """Scores, and the array that they sum up."""
+
+    scores: dict[str, Any]
+    where: np.ndarray
+
+
+@dataclass(eq=False)
+class Scores(Clip):
+    findings: Clip
+
+    def make(self, n: int, device: Device, finding: Finding) -> dict[str, Any]:
+        return finding.scores
+
+
+@dataclass(eq=False)
+class Errors(Clip):
+    """How far each vector is from the true one."""
+
+    flow: Clip
+    truth: Clip
+
+    def make(self, n: int, device: Device, ours: Flow, truth: Flow) -> Finding:
+        with device.stage("kernel"):
+            finding = Finding(*metrics.flow_errors(ours.vectors, truth.vectors))
+        if not finding.scores["valid_pixels"]:
+            device.notes.append(f"{self.truth.name(n)} and its estimate share no valid pixel, so there is no score")
+        elif missing := np.count_nonzero(geometry.known(truth.vectors) & ~geometry.known(ours.vectors)):
+            device.notes.append(f"{self.name(n)} lacks {missing:,} vectors that the truth has; they are not scored")
+        return finding
+
+
+@dataclass(eq=False)
+class ErrorMaps(Clip):
+    errors: Errors
+
+    def make(self, n: int, device: Device, finding: Finding) -> Picture:
+        with device.stage("kernel"):
+            return Picture(colour.error_map(finding.where))
+
+
+@dataclass(eq=False)
+class Occlusions(Clip):
+    """Where a flow and the flow back disagree."""
+
+    forward: Clip
+    backward: Clip
+
+    def make(self, n: int, device: Device, forward: Flow, backward: Flow) -> Finding:
+        check_sizes(n, self.backward, backward.vectors, self.forward, forward.vectors)
+        returned = Warp(border="edge")(device.engine, backward.vectors, forward.vectors)
+        hidden = geometry.occluded(forward.vectors, returned)
+        return Finding({"occluded_percent": 100 * float(hidden.mean())}, hidden)
+
+
+@dataclass(eq=False)
+class OcclusionMasks(Clip):
+    occlusions: Occlusions
+
+    def make(self, n: int, device: Device, finding: Finding) -> Picture:
+        return Picture.mask(finding.where)

@@ -1,0 +1,202 @@
+"""Decides which inputs make each output, before any of them is read. It touches no pixels."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from warpcli.clips import Clip, Need, flow_pairing
+from warpcli.clips.device import Device
+from warpcli.clips.numbering import Numbering, Numbers
+from warpcli.errors import FileError
+from warpcli.io.sequences import Listing, Slot
+
+Offset = Literal["refuse", "warn", "accept"]
+
+
+@dataclass(eq=False)
+class Pick(Clip):
+    """Another clip's frames, in another order and under other names."""
+
+    source: Clip
+    indices: Sequence[int] | None  # None takes the first frame every time
+    slots: Sequence[Slot]
+    named_after: Listing
+    notes: list[str] = field(default_factory=list)  # what the user should know of the choice
+
+    @property
+    def timeline(self) -> Listing:
+        return self.named_after
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    def slot(self, n: int) -> Slot:
+        return self.slots[n]
+
+    def needs(self, n: int) -> Sequence[Need]:
+        return [(self.source, 0 if self.indices is None else self.indices[n])]
+
+    def make(self, n: int, device: Device, frame: Any) -> Any:
+        return frame
+
+
+def whole(clip: Clip) -> Clip:
+    """Checks a clip that is to give an output for each of its files."""
+    if clip.timeline.form == "pattern":
+        _refuse_gaps(clip.timeline)
+    return clip
+
+
+def pair(
+    frames: Clip, flows: Clip, asked: flow_pairing.Pairing | None = None, forward: bool = False
+) -> tuple[Clip, Clip]:
+    """An output for each flow, from the frame that it samples or, `forward`, from its own frame."""
+    ours, theirs = frames.timeline, flows.timeline
+    if theirs.form == "file":
+        return whole(frames), match(flows, frames)
+    if ours.form == "file":
+        slots = [slot._replace(suffix=frames.slot(0).suffix) for slot in whole(flows).timeline.slots]
+        return Pick(frames, None, slots, theirs), Pick(flows, range(len(flows)), slots, theirs)
+    sources, chosen, slots, notes = [], [], [], []
+    first_frame = first_flow = 0
+    for sequence, its_flows in _side_by_side(ours, theirs):
+        pairs, its_notes = flow_pairing.pair(sequence, its_flows, asked)
+        for flow, own, sampled in pairs:
+            source, namesake = (own, sampled) if forward else (sampled, own)
+            sources.append(first_frame + source)
+            chosen.append(first_flow + flow)
+            slots.append(sequence[namesake])
+        notes += its_notes
+        first_frame, first_flow = first_frame + len(sequence), first_flow + len(its_flows)
+    if not slots:
+        raise FileError(ours.name, f"has no frame that is {asked} to a flow's own")
+    return Pick(frames, sources, slots, ours, notes), Pick(flows, chosen, slots, ours)
+
+
+def consecutive(frames: Clip) -> tuple[Clip, Clip]:
+    """Each frame but the last of its sequence, and the one after it. Both keep their own names."""
+    listing, slots = frames.timeline, frames.timeline.slots
+    _refuse_gaps(listing)
+    if len(slots) == len(listing.folders):
+        raise FileError(listing.name, "is a single frame. Name a second one, or a folder or a video")
+    if listing.video:
+        every = range(len(slots))
+        return Pick(frames, every[:-1], slots[:-1], listing), Pick(frames, every[1:], slots[1:], listing)
+    firsts = [n for n in range(len(slots) - 1) if slots[n].folder == slots[n + 1].folder]
+    uncounted = [own[0] for own in listing.folders.values() if len(own) > 1 and not Numbering(own).numbers]
+    notes = [f"the names beside {slot} do not count up, but are taken as one sequence" for slot in uncounted[:1]]
+    seconds = [n + 1 for n in firsts]
+    return (
+        Pick(frames, firsts, [slots[n] for n in firsts], listing, notes),
+        Pick(frames, seconds, [slots[n] for n in seconds], listing),
+    )
+
+
+def match(clip: Clip, outputs: Clip, offset: Offset = "refuse", by_origin: bool = False) -> Clip:
+    """A frame of `clip` for each output: the one file, else the file of the output's name, else the next in order.
+
+    `offset` says what to do where only some names match, as they would if the numbers started elsewhere.
+    With `by_origin`, the name is not the output's own but that of the file that it is made from.
+    """
+    listing, timeline = clip.timeline, outputs.timeline
+    slots = outputs.slots if isinstance(outputs, Pick) else timeline.slots
+    if listing.form == "file":
+        return Pick(clip, None, slots, timeline)
+    wanted = [outputs.origin(n) for n in range(len(outputs))] if by_origin else slots
+    # A video's frames have only the names that they are given here.
+    places = {} if listing.video or timeline.video else {_name(slot): n for n, slot in enumerate(listing.slots)}
+    absent = [slot for slot in wanted if _name(slot) not in places]
+    if not absent:
+        return Pick(clip, [places[_name(slot)] for slot in wanted], slots, timeline)
+    in_order, notes = _by_order(wanted, timeline.slots, listing.slots), []
+    if len(absent) == len(wanted):
+        if not in_order:
+            counts = f"has {len(listing.slots)} {listing.kind.noun}s for {len(wanted)} outputs, under other names"
+            raise FileError(listing.name, f"{counts}. Give one for each, folder by folder, or a single file")
+    elif offset == "refuse" or not in_order or any(Numbering(own).gaps() for own in listing.folders.values()):
+        model = listing.folders.get(absent[0].folder, listing.slots)[0]
+        missing = Path(model.path).with_name(absent[0].stem + model.suffix)
+        raise FileError(missing, f"is missing: {absent[0]} has no partner")
+    elif offset == "warn":
+        notes = [f"{wanted[0]} goes with {listing.slots[in_order[0]]}, by order, since only some of their names match"]
+    return Pick(clip, in_order, slots, timeline, notes)
+
+
+def numbered(clip: Clip, first: int, last: int | None) -> Sequence[int]:
+    """The indices of the frames whose numbers run from `first` to `last`, or to the end."""
+    numbers, every = Numbers(clip.timeline), range(len(clip))
+
+    def number(n: int) -> int:
+        return numbers[clip.slot(n)]
+
+    indices: Sequence[int]
+    if clip.timeline.video:  # its numbers ascend, and may be too many to look at
+        indices = every[
+            bisect_left(every, first, key=number) : None if last is None else bisect_right(every, last, key=number)
+        ]
+    else:
+        indices = [n for n in every if first <= number(n) and (last is None or number(n) <= last)]
+    if not indices:
+        own = [number(every[0]), number(every[-1])] if clip.timeline.video else sorted(map(number, every))
+        asked = str(first) if first == last else f"from {first}" + ("" if last is None else f" to {last}")
+        known = f"start at {own[0]}" if clip.timeline.is_pipe else f"run from {own[0]} to {own[-1]}"
+        raise FileError(clip.timeline.name, f"gives no output numbered {asked}. Its numbers {known}")
+    return indices
+
+
+def by_name(inputs: Listing, targets: Listing) -> list[tuple[Slot, Slot]]:
+    """For training, where order counts for nothing: every file must have one partner of its name."""
+    if inputs.form == targets.form == "file":
+        return [(inputs.slots[0], targets.slots[0])]
+    sides: list[dict[tuple[str, str], Slot]] = [{}, {}]
+    for named, listing in zip(sides, (inputs, targets), strict=True):
+        for slot in listing.slots:
+            if (twin := named.setdefault(_name(slot), slot)) is not slot:
+                raise FileError(slot.path, f"has the same name as {twin}, and pairs are made by name. Remove one")
+    for own, other, where in ((sides[0], sides[1], targets), (sides[1], sides[0], inputs)):
+        if alone := [slot for name, slot in own.items() if name not in other]:
+            more = f", nor have {len(alone) - 1} more" if alone[1:] else ""
+            raise FileError(alone[0].path, f"has no partner of that name in {where.name}{more}")
+    return [(slot, sides[1][name]) for name, slot in sides[0].items()]
+
+
+def _name(slot: Slot) -> tuple[str, str]:
+    return slot.folder, slot.stem
+
+
+def _by_order(wanted: Sequence[Slot], every_frame: Sequence[Slot], offered: Sequence[Slot]) -> list[int] | None:
+    """There may be a file for each output, or one for each frame, though an end frame gives no output."""
+
+    def folder_sizes(side: Sequence[Slot]) -> list[int]:
+        return list(Counter(slot.folder for slot in side).values())
+
+    for side in (wanted, every_frame):
+        sizes = folder_sizes(side), folder_sizes(offered)
+        if len(side) == len(offered) and (sizes[0] == sizes[1] or 1 in map(len, sizes)):
+            places = {(slot.path, slot.frame): n for n, slot in enumerate(side)}
+            return [places[slot.path, slot.frame] for slot in wanted]
+    return None
+
+
+def _refuse_gaps(listing: Listing) -> None:
+    for slots in listing.folders.values():
+        if missing := Numbering(slots).first_missing():
+            raise FileError(missing, "is missing from its sequence. Restore it, or split the job")
+
+
+def _side_by_side(frames: Listing, flows: Listing) -> Iterator[tuple[Sequence[Slot], Sequence[Slot]]]:
+    if frames.folders.keys() != flows.folders.keys() and "glob" in (frames.form, flows.form):
+        yield frames.slots, flows.slots
+        return
+    for having, lacking in ((frames, flows), (flows, frames)):
+        for folder in having.folders:
+            if folder not in lacking.folders:
+                problem = (
+                    f"has no {lacking.kind.noun}s to go with the {having.kind.noun}s in {Path(having.name, folder)}"
+                )
+                raise FileError(Path(lacking.name, folder), problem)
+    for folder, sequence in frames.folders.items():
+        yield sequence, flows.folders[folder]

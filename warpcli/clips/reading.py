@@ -1,0 +1,101 @@
+"""The clips that a graph starts from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from warpcli.clips import Clip, Need
+from warpcli.clips.device import Device, Frame
+from warpcli.errors import FileError
+from warpcli.io.images import read_picture
+from warpcli.io.sequences import Listing, Slot
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+
+
+@dataclass(eq=False)
+class Source(Clip):
+    listing: Listing
+    max_pixels: int
+
+    @property
+    def timeline(self) -> Listing:
+        return self.listing
+
+    def __len__(self) -> int:
+        return len(self.listing.slots)
+
+    def slot(self, n: int) -> Slot:
+        return self.listing.slots[n]
+
+    def origin(self, n: int) -> Slot:
+        return self.slot(n)
+
+    def needs(self, n: int) -> Sequence[Need]:
+        return ()
+
+
+@dataclass(eq=False)
+class FileSource(Source):
+    """A file for each frame."""
+
+    def make(self, n: int, device: Device) -> Any:
+        slot = self.slot(n)
+        with device.stage("read"):
+            content = self.read(slot.path, device)
+        if slot.has_changed:  # other workers may have read it as it was
+            raise FileError(slot.path, "changed while the job ran. Run it again")
+        return content
+
+    def read(self, path: str, device: Device) -> Any:
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Files(FileSource):
+    """Tables, grids or models."""
+
+    reader: Callable[[str, int], Any]
+
+    def read(self, path: str, device: Device) -> Any:
+        return self.reader(path, self.max_pixels)
+
+
+@dataclass(eq=False)
+class Pictures(FileSource):
+    for_kernel: bool  # so it is best decoded where the kernel runs
+
+    def read(self, path: str, device: Device) -> Any:
+        return read_picture(path, self.max_pixels, device.jpeg if self.for_kernel else None)
+
+
+class Decoder(Protocol):
+    def read(self, index: int) -> "VideoFrame": ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(eq=False)
+class Decoded(Source):
+    """A video's frames as its decoder leaves them. The scheduler keeps the decoder, and asks it in order."""
+
+    def open(self) -> Decoder:
+        from warpcli.io.video.reader import Reader
+
+        assert self.listing.video
+        return self.listing.video.pipe or Reader(self.listing.video, self.max_pixels)
+
+
+@dataclass(eq=False)
+class Unpacked(Clip):
+    """The same frames upright, as `Yuv` planes or as RGB, whichever the video holds."""
+
+    decoded: Decoded
+
+    def make(self, n: int, device: Device, frame: "VideoFrame") -> Frame:
+        from warpcli.io.video.frames import unpack
+
+        assert self.timeline.video
+        with device.stage("read"):
+            return unpack(self.timeline.video, frame)

@@ -1,0 +1,143 @@
+"""The clips of `warpcli warp`."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from warpcli.clips import Clip
+from warpcli.clips.colour import check_sizes, on_host, to_rgb
+from warpcli.clips.device import Device, Frame
+from warpcli.clips.motion import Flow
+from warpcli.errors import FileError
+from warpcli.flow import geometry
+from warpcli.flow.metrics import psnr
+from warpcli.io.images.picture import Picture, Pixels, quantise, white
+from warpcli.io.video.planes import Yuv
+from warpcli.ops.splat import Splat
+from warpcli.ops.warp import Warp
+
+# The frames are tried the other way round when the warp gains less than this, and blamed if that gains more.
+_CLEAR_GAIN_DB = 2.0
+
+
+@dataclass(frozen=True)
+class Resampler:
+    device: Device
+    flow: Flow
+    interpolation: str
+    border: str
+    splat: bool
+
+    def array(self, pixels: Pixels, levels: tuple[int, int] | None = None) -> Pixels:
+        """`levels` are the black and the highest sample of a plane of video."""
+        engine = self.device.engine
+        if not self.splat:
+            return Warp(self.interpolation, self.border, levels)(engine, pixels, self.flow.on(self.device))
+        if levels:
+            return np.where(self.filled(), engine.download(self.array(pixels)), pixels.dtype.type(levels[0]))
+        if self.interpolation == "nearest":
+            return geometry.carry_nearest(engine.download(pixels), self.flow.vectors)
+        return Splat()(engine, pixels, self.flow.on(self.device))
+
+    def filled(self) -> np.ndarray:
+        """Where a splat leaves no hole."""
+        ones = np.ones(self.flow.vectors.shape[:2], np.uint8)
+        return self.flow.derive(("filled", self.interpolation), lambda: self.array(ones) > 0)
+
+    def frame(self, frame: Frame) -> Frame:
+        if isinstance(frame, Yuv) and not frame.alpha:
+            return self._planes(self.device.upload_planes(frame))
+        picture = to_rgb(self.device, frame)
+        if self.interpolation != "nearest":
+            picture = picture.without_palette()
+            is_straight = picture.alpha and not picture.premultiplied
+            if is_straight and (self.border == "zeros" or picture.pixels[..., -1].min() != white(picture.pixels.dtype)):
+                return picture.with_pixels(self._weighted_by_alpha(picture.pixels))
+        return picture.with_pixels(self.array(self.device.upload(picture).pixels))
+
+    def _planes(self, frame: Yuv) -> Yuv:
+        form = frame.format
+        with self.device.stage("kernel"):
+            chroma = replace(self, flow=self.flow.at_sites(form.steps, form.sites))
+        each = zip((self, chroma, chroma), frame.planes, form.black, strict=True)
+        return Yuv(tuple(resampler.array(plane, (black, form.top)) for resampler, plane, black in each), form)
+
+    def _weighted_by_alpha(self, pixels: np.ndarray) -> np.ndarray:
+        """Resamples straight alpha so that the colour of a transparent pixel does not bleed into a visible one."""
+        # A trace of weight keeps the colours where everything is transparent.
+        trace = 2.0**-10 if pixels.dtype.kind == "u" else 2.0**-24
+        values: np.ndarray = pixels.astype(np.float32 if pixels.dtype.kind == "u" else np.float64)
+        values[..., -1] += trace
+        values[..., :-1] *= values[..., -1:]
+        values = self.array(values)
+        weight = values[..., -1:]
+        np.divide(values[..., :-1], weight, out=values[..., :-1], where=weight != 0)
+        values[..., -1:] = np.maximum(weight - trace, 0)
+        return quantise(values, pixels.dtype)
+
+
+@dataclass(eq=False)
+class Warped(Clip):
+    source: Clip
+    flow: Clip
+    border: str = "blank"
+    interpolation: str | None = None  # nearest for a palette, whose indices may be labels, and otherwise bilinear
+    splat: bool = False
+
+    @property
+    def kernel_ns(self) -> float:  # type: ignore[override]
+        return 30 if self.splat or self.interpolation == "bicubic" else 4
+
+    def make(self, n: int, device: Device, frame: Frame, flow: Flow) -> Frame:
+        return self.resampler(device, frame, flow).frame(frame)
+
+    def resampler(self, device: Device, frame: Frame, flow: Flow) -> Resampler:
+        usual = "nearest" if isinstance(frame, Picture) and frame.palette is not None else "bilinear"
+        return Resampler(device, flow, self.interpolation or usual, self.border, self.splat)
+
+
+@dataclass(eq=False)
+class ValidMask(Clip):
+    """255 where a vector is known and lands in the frame or, for a splat, where something landed."""
+
+    source: Clip
+    flow: Clip
+    warped: Warped
+
+    def needs(self, n: int) -> list[tuple[Clip, int]]:
+        return [(self.source, n), (self.flow, n)]
+
+    def make(self, n: int, device: Device, frame: Frame, flow: Flow) -> Picture:
+        if self.warped.splat:
+            return Picture.mask(self.warped.resampler(device, frame, flow).filled())
+        return Picture.mask(geometry.lands_inside(flow.vectors, overhang=self.warped.border == "blank"))
+
+
+@dataclass(eq=False)
+class WarpScores(Clip):
+    """The PSNR against a target, before and after the warp."""
+
+    source: Clip
+    flow: Clip
+    warped: Warped
+    target: Clip
+
+    def make(self, n: int, device: Device, frame: Frame, flow: Flow, warped: Frame, target: Frame) -> dict[str, Any]:
+        source, wanted, splat = on_host(device, frame).colours, on_host(device, target).colours, self.warped.splat
+        check_sizes(n, self.target, wanted, self.source, source)
+        if wanted.shape != source.shape:
+            problem = f"has {wanted.shape[2]} colour channels, but {self.source.name(n)} has {source.shape[2]}"
+            raise FileError(self.target.name(n), f"{problem}. They must match")
+        valid = self.warped.resampler(device, frame, flow).filled() if splat else geometry.lands_inside(flow.vectors)
+        before, after = psnr(source, wanted, valid), psnr(on_host(device, warped).colours, wanted, valid)
+        if before is None or after is None:
+            device.notes.append("no known vector lands inside the frame, so there is nothing to score")
+        elif after < before + _CLEAR_GAIN_DB:
+            swapped = psnr(on_host(device, self.warped.make(n, device, target, flow)).colours, source, valid)
+            if swapped is not None and swapped > max(before, after) + _CLEAR_GAIN_DB:
+                device.notes.append(
+                    f"the frames look swapped: warping {self.target.name(n)} instead scores {swapped:.2f} dB. "
+                    f"The flow from frame A to frame B {'splats A onto B' if splat else 'warps B into A'}"
+                )
+        return {"psnr_before_db": before, "psnr_after_db": after}

@@ -1,0 +1,179 @@
+"""PNG. It sets the pace of most jobs, so zlib is avoided both ways: ISA-L deflates four times as fast."""
+
+import contextlib
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import imagecodecs
+import numpy as np
+from isal import isal_zlib
+
+from warpcli.io.files import check_size
+from warpcli.io.images.exif import upright
+from warpcli.io.images.libraries import opencv_decode, pillow_open
+from warpcli.io.images.picture import Picture
+from warpcli.io.libraries import check_plausible, damaged, decoding
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+
+_GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
+_CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, _GREY_ALPHA: 2, _RGBA: 4}
+_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
+_KEPT_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"pHYs")
+_LARGEST_PROFILE_BYTES = 1 << 24
+_LARGEST_QUICK_BYTES = 64 << 20  # the quick way holds several copies
+_CHUNK_HEADER = struct.Struct(">I4s")
+_UP_FILTER = 2
+_STRIP_BYTES = 1 << 19  # filtered rows are deflated while they are still in the cache
+
+Chunks = list[tuple[bytes, memoryview]]
+
+
+def decode(data: memoryview, max_pixels: int) -> Picture:
+    chunks = list(_chunks(data))
+    bodies = {kind: chunk[8:-4] for kind, chunk in chunks}
+    if not chunks or chunks[0][0] != b"IHDR" or len(bodies[b"IHDR"]) != 13 or bodies[b"IHDR"][9] not in _CHANNELS:
+        raise damaged("PNG", "its header is not valid")
+    width, height, bits, colour = struct.unpack_from(">IIBB", bodies[b"IHDR"])
+    check_size(width, height, max_pixels)
+    deflated = sum(len(chunk) - 12 for kind, chunk in chunks if kind == b"IDAT")
+    check_plausible("PNG", width * height * _CHANNELS[colour] * bits // 8, deflated)
+
+    transparency = bytes(bodies.get(b"tRNS", b""))
+    row_bytes = 1 + width * _CHANNELS[colour] * bits // 8
+    plain = colour != _PALETTE and bits >= 8 and not transparency and not bodies[b"IHDR"][12]
+    if (
+        plain
+        and height * row_bytes <= _LARGEST_QUICK_BYTES
+        and (pixels := _decode_quickly(chunks, height * row_bytes)) is not None
+    ):
+        picture = Picture.of(pixels)
+    elif colour == _PALETTE:
+        picture = _decode_indexed(_bare(chunks), bodies.get(b"PLTE", b""), transparency, max_pixels)
+    else:
+        pixels = opencv_decode(_bare(chunks), "PNG")
+        if colour == _GREY_ALPHA:
+            pixels = np.ascontiguousarray(pixels[..., ::3])
+        elif colour == _GREY and transparency:  # OpenCV honours a colour key only for RGB
+            white = np.iinfo(pixels.dtype).max
+            key = int.from_bytes(transparency) * white // (2**bits - 1)
+            pixels = np.dstack([pixels, np.where(pixels == key, 0, white).astype(pixels.dtype)])
+        picture = Picture.of(pixels)
+    kept = tuple((kind, bytes(bodies[kind])) for kind in _KEPT_CHUNKS if kind in bodies)
+    icc, exif = _inflate_profile(bytes(bodies.get(b"iCCP", b""))), bytes(bodies.get(b"eXIf", b""))
+    return upright(replace(picture, icc=icc, exif=exif or None, png_chunks=kept))
+
+
+def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    """Each chunk's type, and the chunk with its length and checksum. IDAT's is not yet checked."""
+    start, kind = len(SIGNATURE), b""
+    while kind != b"IEND":
+        length, kind = _CHUNK_HEADER.unpack_from(data, start) if start + 8 <= len(data) else (0, b"")
+        chunk, start = data[start : start + 12 + length], start + 12 + length
+        if start > len(data):
+            raise damaged("PNG", f"it ends early, after {len(data)} bytes")
+        if kind == b"IDAT" or _is_sound(chunk):
+            yield kind, chunk
+
+
+def _is_sound(chunk: memoryview) -> bool:
+    sound = isal_zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+    if not sound and (kind := bytes(chunk[4:8])) in _PIXEL_CHUNKS:
+        raise damaged("PNG", f"its {kind.decode()} chunk fails its checksum")
+    return sound
+
+
+def _bare(chunks: Chunks) -> bytes:
+    """Without the other chunks, libpng has nothing to print warnings about."""
+    return b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind in _PIXEL_CHUNKS and _is_sound(chunk))])
+
+
+def _decode_quickly(chunks: Chunks, filtered_bytes: int) -> np.ndarray | None:
+    """Inflates with libdeflate, twice as fast as libpng's zlib, and leaves libpng only the filters to undo.
+
+    The stream's own checksum stands in for those of its hundreds of chunks, each of which would pass the GIL
+    around. None for any file that is odd, which the usual way may still read.
+    """
+    stream = b"".join([chunk[8:-4] for kind, chunk in chunks if kind == b"IDAT"])
+    rows = np.empty(filtered_bytes, np.uint8)
+    with contextlib.suppress(RuntimeError, ValueError):
+        if len(imagecodecs.deflate_decode(stream, out=rows.data)) == filtered_bytes:
+            return imagecodecs.png_decode(_stored(chunks[0][1], rows))  # type: ignore[arg-type]
+    return None
+
+
+def _stored(header: memoryview, rows: np.ndarray) -> np.ndarray:
+    """A PNG of these filtered rows in deflate's stored blocks. NumPy does the copying, since it frees the GIL."""
+    full, rest = divmod(len(rows), 0xFFFF)
+    length = 2 + 5 * (full + 1) + len(rows) + 4
+    head = b"".join([SIGNATURE, header, length.to_bytes(4), b"IDAT\x78\x01"])
+    file = np.empty(len(head) + length + 14, np.uint8)
+    file.data[: len(head)] = head
+    blocks = file[len(head) :][: full * (5 + 0xFFFF)].reshape(full, 5 + 0xFFFF)
+    blocks[:, :5], blocks[:, 5:] = (0, 0xFF, 0xFF, 0, 0), rows[: full * 0xFFFF].reshape(full, 0xFFFF)
+    last = struct.pack("<BHH", 1, rest, rest ^ 0xFFFF) + rows[full * 0xFFFF :].tobytes()
+    file.data[len(head) + blocks.size : -16] = last + isal_zlib.adler32(rows.data).to_bytes(4)
+    file.data[-16:] = b"".join(
+        [isal_zlib.crc32(file.data[len(head) - 6 : -16]).to_bytes(4), *_framed([(b"IEND", b"")])]
+    )
+    return file
+
+
+def _decode_indexed(data: bytes, colours: bytes | memoryview, opacities: bytes, max_pixels: int) -> Picture:
+    from PIL.PngImagePlugin import PngImageFile
+
+    with decoding("PNG"):
+        indices = np.array(pillow_open(PngImageFile, data, max_pixels))
+        palette = np.frombuffer(colours, np.uint8).reshape(-1, 3).copy()
+    if not 0 < len(palette) <= 256:
+        raise damaged("PNG", f"its palette has {len(palette)} colours")
+    if opacities:
+        palette = np.column_stack(
+            [palette, np.frombuffer(opacities.ljust(len(palette), b"\xff"), np.uint8, len(palette))]
+        )
+    return Picture(indices, palette=palette)
+
+
+def _inflate_profile(body: bytes) -> bytes | None:
+    try:
+        return isal_zlib.decompressobj().decompress(body.partition(b"\0")[2][1:], _LARGEST_PROFILE_BYTES) or None
+    except isal_zlib.error:  # type: ignore[misc]
+        return None
+
+
+def encode(picture: Picture) -> bytes:
+    pixels, palette = picture.pixels, picture.palette
+    colour = _PALETTE if palette is not None else (_GREY, _GREY_ALPHA, _RGB, _RGBA)[picture.channels - 1]
+    header = struct.pack(">IIBB3x", pixels.shape[1], pixels.shape[0], 8 * pixels.itemsize, colour)
+    chunks = [(b"IHDR", header), *picture.png_chunks]
+    if picture.icc:
+        chunks.append((b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(picture.icc)))
+    if palette is not None:
+        chunks.append((b"PLTE", palette[:, :3].tobytes()))
+        if palette.shape[1] == 4:
+            chunks.append((b"tRNS", palette[:, 3].tobytes()))
+    if picture.exif:
+        chunks.append((b"eXIf", picture.exif))
+    chunks += [(b"IDAT", piece) for piece in _deflate(pixels) if piece]
+    return b"".join([SIGNATURE, *_framed([*chunks, (b"IEND", b"")])])
+
+
+def _deflate(pixels: np.ndarray) -> Iterator[bytes]:
+    """The Up filter is one subtraction, and on photographs it compresses as well as choosing a filter by row."""
+    compressor, row_bytes = isal_zlib.compressobj(1), pixels[0].nbytes
+    strip = np.full((max(1, _STRIP_BYTES // row_bytes), 1 + row_bytes), _UP_FILTER, np.uint8)
+    above = np.zeros(row_bytes, np.uint8)
+    for top in range(0, len(pixels), len(strip)):
+        rows = np.ascontiguousarray(pixels[top : top + len(strip)], pixels.dtype.newbyteorder(">"))
+        rows = rows.reshape(len(rows), -1).view(np.uint8)
+        np.subtract(rows[0], above, out=strip[0, 1:])
+        np.subtract(rows[1:], rows[:-1], out=strip[1 : len(rows), 1:])
+        above = rows[-1]
+        yield compressor.compress(strip[: len(rows)].data)
+    yield compressor.flush()
+
+
+def _framed(chunks: Iterable[tuple[bytes, bytes]]) -> Iterator[bytes]:
+    for kind, body in chunks:
+        yield from (len(body).to_bytes(4), kind, body, isal_zlib.crc32(body, isal_zlib.crc32(kind)).to_bytes(4))

@@ -1,0 +1,76 @@
+"""Between PyAV's frames and the project's. swscale only repacks here: colours are converted by `ops.yuv`."""
+
+import av
+import numpy as np
+from av.video.reformatter import Interpolation
+
+from warpcli.io.images.exif import turn
+from warpcli.io.images.picture import Picture
+from warpcli.io.video import Video
+from warpcli.io.video.planes import SITES, PlaneFormat, Yuv
+from warpcli.io.video.pyav import failing_as
+
+# Without these, swscale truncates, which darkens every picture by about a level, and repeats chroma samples.
+ACCURATE = (
+    Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
+)
+FULL_RANGE = 2  # FFmpeg's code
+
+
+def has_alpha(layout: av.VideoFormat) -> bool:
+    return any(part.is_alpha for part in layout.components) and not layout.has_palette
+
+
+def is_deep(layout: av.VideoFormat) -> bool:
+    return layout.components[0].bits > 8
+
+
+def plane_format(layout: av.VideoFormat, chroma_location: str, matrix: int, full_range: bool) -> PlaneFormat | None:
+    """The planes that hold a YUV pixel format without loss. None for RGB and for grey."""
+    if layout.is_rgb or layout.has_palette or len(layout.components) < 3 or layout.name.startswith("xyz"):
+        return None
+    x, y = 4 // layout.chroma_width(4), 4 // layout.chroma_height(4)
+    if 4 in (x, y):
+        x = y = 1
+    site_x, site_y = SITES[chroma_location]
+    return PlaneFormat((x, y), (site_x * (x - 1), site_y * (y - 1)), layout.components[0].bits, matrix, full_range)
+
+
+def unpack(video: Video, frame: av.VideoFrame) -> Picture | Yuv:
+    """Upright. RGB has 16 bits where the video has more than 8."""
+    alpha, full_range = has_alpha(frame.format), frame.color_range == FULL_RANGE or "yuvj" in frame.format.name
+    form = plane_format(frame.format, video.chroma_location, frame.colorspace, full_range)
+    with failing_as(video.path, "has a pixel format that cannot be read ({})"):
+        if form:
+            if frame.format.name.replace("yuvj", "yuv") != form.name(alpha):
+                frame = _repack(frame, form.name(alpha))
+            return Yuv(tuple(_samples(plane, form) for plane in frame.planes), form).turned(video.orientation)
+        rgb = _repack(frame, (("rgb24", "rgb48le"), ("rgba", "rgba64le"))[alpha][is_deep(frame.format)])
+    return Picture(turn(np.asarray(rgb.to_ndarray()), video.orientation), alpha=alpha)
+
+
+def pack(content: Picture | Yuv, layout: av.VideoFormat, full_range: bool) -> av.VideoFrame:
+    """From planes that suit the layout, or else from RGB(A) of 8 or 16 bits. All are on the host."""
+    if isinstance(content, Yuv):
+        height, width = content.planes[0].shape
+        frame = av.VideoFrame(width, height, content.format.name(content.alpha))
+        for plane, samples in zip(frame.planes, content.planes, strict=True):
+            _samples(plane, content.format)[...] = samples
+    else:
+        name = (("rgb24", "rgb48le"), ("rgba", "rgba64le"))[content.alpha][content.pixels.dtype != np.uint8]
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(content.pixels), name)
+    frame.color_range = FULL_RANGE if full_range else 1
+    return _repack(frame, layout.name)
+
+
+def _repack(frame: av.VideoFrame, name: str) -> av.VideoFrame:
+    if frame.format.name == name:
+        return frame
+    ranges = {"src_color_range": frame.color_range, "dst_color_range": frame.color_range}
+    return frame.reformat(format=name, interpolation=ACCURATE, threads=1, **ranges)  # type: ignore[arg-type]
+
+
+def _samples(plane: av.video.plane.VideoPlane, form: PlaneFormat) -> np.ndarray:
+    """A view, without the padding of its rows."""
+    dtype = np.dtype(np.uint16 if form.bits > 8 else np.uint8)
+    return np.ndarray((plane.height, plane.width), dtype, plane, strides=(plane.line_size, dtype.itemsize))  # type: ignore[arg-type]

@@ -1,1 +1,0 @@
-"""Takes frames from files to files: plan, read, step, write."""

@@ -1,0 +1,90 @@
+"""Keeps two jobs from writing the same files at once.
+
+A job leaves a hidden claim in each folder that it writes to, with the names of its outputs there. It holds a lock
+on the first of them, which the others point to. The system drops that lock when the job ends in any way, so the claim
+of a killed job counts for nothing, and the next job clears it away.
+"""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from warpcli.errors import FileError
+
+_PREFIX, _SUFFIX = ".warpcli-", ".claim"
+
+_locks: set[int] = set()
+
+
+def _drop_locks() -> None:
+    """A worker process must not keep its job's claim alive."""
+    while _locks:
+        os.close(_locks.pop())
+
+
+os.register_at_fork(after_in_child=_drop_locks)
+
+
+@contextlib.contextmanager
+def claiming(outputs: Mapping[str, Collection[str]]) -> Iterator[None]:
+    """`outputs` has the names in each folder, which is given by its real path."""
+    own_name = f"{_PREFIX}{os.urandom(8).hex()}{_SUFFIX}"
+    with contextlib.ExitStack() as stack:
+        for index, (folder, names) in enumerate(sorted(outputs.items())):
+            path = Path(folder, own_name)
+            stack.callback(path.unlink, missing_ok=True)
+            with _one_at_a_time(folder):
+                _check_rivals(folder, names)
+                if index == 0:
+                    stack.enter_context(_locking(locked := path))
+                try:
+                    path.write_bytes(b"\0".join(map(os.fsencode, [os.path.relpath(locked, folder), *names])))
+                except OSError as error:
+                    raise OSError(error.errno, error.strerror, folder) from None
+        yield
+
+
+@contextlib.contextmanager
+def _one_at_a_time(folder: str) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # a network file system may have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _locking(path: Path) -> Iterator[None]:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+    _locks.add(descriptor)
+    try:
+        with contextlib.suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        _locks.discard(descriptor)
+        os.close(descriptor)
+
+
+def _check_rivals(folder: str, names: Collection[str]) -> None:
+    for claim in [name for name in os.listdir(folder) if name.endswith(_SUFFIX) and name.startswith(_PREFIX)]:  # noqa: PTH208
+        with contextlib.suppress(OSError):  # its job may have just ended
+            locked, *theirs = os.fsdecode(Path(folder, claim).read_bytes()).split("\0")
+            if not (locked and _is_held(Path(folder, locked))):
+                Path(folder, claim).unlink()
+            elif shared := set(theirs).intersection(names):
+                problem = "another job is writing this file. Wait for it, or choose another name"
+                raise FileError(Path(folder, min(shared)), problem)
+
+
+def _is_held(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

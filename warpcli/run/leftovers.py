@@ -1,0 +1,43 @@
+"""Finds what an earlier run of a job wrote among the job's inputs, so that it is not taken for more of them."""
+
+import os
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from warpcli.io import sequences
+from warpcli.run.outputs import Output
+from warpcli.run.resume import Journal, holds_records
+
+
+class Leftovers:
+    def __init__(self, source: str, outputs: Sequence[Output]) -> None:
+        self._outputs = [(output, output.name or output.default(source)) for output in outputs]
+        tops = [os.path.realpath(Path(name).parent if _is_pattern(name) else name) for _, name in self._outputs]
+        self.folders = tops if tops and holds_records(tops[0]) else []  # real paths, of whole trees of outputs
+        self.passed_over: set[str] = set()  # the real paths of the files that `names_in` has named
+
+    def names_in(self, folder: str) -> Collection[str]:
+        """The files in a folder of inputs that have a record, and a name that this job could have given them."""
+        real, names = Path(os.path.realpath(folder)) if self.folders else Path(), set[str]()
+        for (output, name), top in zip(self._outputs, self.folders, strict=False):
+            if real.is_relative_to(top):
+                recorded = self._recorded.get(str(real), [])
+                if _is_pattern(name):
+                    names.update(filter(sequences.name_matcher(name), recorded))
+                elif output.suffix:  # else an output would have its input's very name
+                    names.update(own for own in recorded if own.endswith(output.suffix))
+        self.passed_over.update(str(real / name) for name in names)
+        return names
+
+    @cached_property
+    def _recorded(self) -> dict[str, list[str]]:
+        top, folders = self.folders[0], dict[str, list[str]]()
+        for key in Journal.of(top, top).read()[0]:
+            folder, name = os.path.split(os.path.normpath(Path(top, key)))
+            folders.setdefault(folder, []).append(name)
+        return folders
+
+
+def _is_pattern(name: str) -> bool:
+    return bool(sequences.PATTERN.search(Path(name).name))

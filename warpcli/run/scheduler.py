@@ -1,0 +1,181 @@
+"""Pulls outputs from a graph of clips, several at a time. Threads, processes and Dask's workers all run this.
+
+Outputs are the parallelism: a thread takes one from its files to its files. No stage then needs a share of the cores
+chosen for it, and a frame stays in one core's cache. Only a video's decoder has a thread of its own.
+"""
+
+import contextlib
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any
+
+from warpcli.clips import Clip
+from warpcli.clips.device import Device
+from warpcli.clips.reading import Decoded, Decoder
+from warpcli.errors import FileError, StreamError, WarpcliError, collecting_warnings, is_out_of_memory
+from warpcli.io.files import replacing
+from warpcli.ops.engine import open_engine
+from warpcli.run.job import Job, Outcome
+from warpcli.run.sinks import VideoSink
+from warpcli.stopwatch import Stopwatch
+from warpcli.threads import Threads
+
+# OpenBLAS has room for 128 callers at a time, and aborts at one more.
+MOST_THREADS = 64
+
+
+class _Node:
+    """One frame of one clip. The first thread that wants it makes it, and any other waits for that one."""
+
+    def __init__(self, make: Callable[..., Any], inputs: list["_Node"]) -> None:
+        self._recipe: tuple[Callable[..., Any], list[_Node]] | None = make, inputs
+        self._lock, self._frame = threading.Lock(), Future[Any]()
+
+    def get(self, device: Device) -> Any:
+        self._make(device, wait=True)
+        return self._frame.result()
+
+    def _make(self, device: Device, wait: bool) -> None:
+        if self._recipe is None or not self._lock.acquire(blocking=wait):
+            return
+        try:
+            if self._recipe:
+                make, inputs = self._recipe
+                for node in inputs:  # first those that no other thread has in hand
+                    node._make(device, wait=False)
+                self._frame.set_result(make(device, *[node.get(device) for node in inputs]))
+        except Exception as error:
+            self._frame.set_exception(error)
+        finally:
+            self._recipe = None  # which frees the inputs
+            self._lock.release()
+
+
+class Scheduler:
+    """A frame is kept while an output that is planned needs it, and the next output is always planned.
+
+    So a frame that neighbouring outputs share is made once, and the memory does not grow with the job.
+    """
+
+    def __init__(self, job: Job, device: str, threads: int = 1, kernel_threads: int = 1) -> None:
+        self._job, self._device, self._kernel_threads = job, device, kernel_threads
+        self._window = 2 * min(threads, MOST_THREADS)
+        self._pool = Threads(min(threads, MOST_THREADS) if threads > 1 else 0, "warpcli-frame")
+        self._nodes: weakref.WeakValueDictionary[tuple[Clip, int], _Node] = weakref.WeakValueDictionary()
+        self._stills: list[_Node] = []  # a clip of one frame serves the whole job
+        self._decoders: dict[Decoded, tuple[Decoder, Threads]] = {}
+        self._per_thread = threading.local()
+
+    def run(self, indices: Iterable[int]) -> Generator[Outcome]:
+        """In the order given, which must ascend."""
+        window = deque[Future[Outcome]]()
+        for work, _ in pairwise(chain(map(self._plan, indices), [None])):
+            assert work
+            window.append(self._pool.submit(work))
+            while window and (len(window) >= self._window or window[0].done()):
+                yield window.popleft().result()
+        while window:
+            yield window.popleft().result()
+
+    def run_part(self, indices: Iterable[int], keep_going: bool) -> list[Outcome]:
+        """For a worker that answers all at once. It stops at a failure that ends the job."""
+        outcomes = []
+        for outcome in self.run(indices):
+            outcomes.append(outcome)
+            if outcome.ends_job(keep_going):
+                break
+        return outcomes
+
+    def close(self) -> None:
+        """Outputs that have begun are finished, and so are whole. A pipe may never answer, and is not waited for."""
+        self._pool.close(wait=not self._job.is_piped)
+        for decoder, thread in self._decoders.values():
+            thread.close(wait=not self._job.is_piped)
+            decoder.close()
+
+    def _plan(self, n: int) -> Callable[[], Outcome]:
+        decoding: list[tuple[int, Decoded, list[Future[Any]]]] = []
+
+        def node_of(clip: Clip, index: int) -> _Node:
+            if node := self._nodes.get((clip, index)):
+                return node
+            if isinstance(clip, Decoded):
+                promise: list[Future[Any]] = []
+                decoding.append((index, clip, promise))
+                node = _Node(partial(_decoded, promise), [])
+            else:
+                node = _Node(partial(clip.make, index), [node_of(*need) for need in clip.needs(index)])
+            if len(clip) == 1 < len(self._job.source):
+                self._stills.append(node)
+            self._nodes[clip, index] = node
+            return node
+
+        ends = [node_of(clip, n) for clip in self._job.ends]
+        for index, clip, promise in sorted(decoding, key=lambda entry: entry[0]):
+            if clip not in self._decoders:
+                self._decoders[clip] = clip.open(), Threads(1, "warpcli-decoder")
+            decoder, thread = self._decoders[clip]
+            promise.append(thread.submit(partial(_decode, decoder, index)))
+        return partial(self._make_output, n, ends)
+
+    def _make_output(self, n: int, ends: list[_Node]) -> Outcome:
+        stopwatch = Stopwatch()
+        outcome = Outcome(n, stopwatch.seconds)
+        try:
+            with collecting_warnings(outcome.warnings):
+                with stopwatch.stage("compile"):
+                    device = self._own_device()
+                device.engine.stopwatch, device.notes = stopwatch, outcome.notes
+                outcome.device, outcome.backend = device.engine.device, device.engine.backend
+                # Before they are read, in case they change meanwhile.
+                inputs = self._job.digest([n]) if self._job.files and not self._job.is_piped else ""
+                frames = [node.get(device) for node in ends]
+                ends.clear()
+                outcome.scores = frames.pop() if self._job.scores else {}
+                with stopwatch.stage("write"):
+                    self._write(outcome, frames, inputs, device)
+        except Exception as error:
+            if not (isinstance(error, WarpcliError | OSError) or is_out_of_memory(error)):
+                raise
+            outcome.error = MemoryError() if is_out_of_memory(error) else error.with_traceback(None)
+        return outcome
+
+    def _own_device(self) -> Device:
+        if not hasattr(self._per_thread, "device"):
+            engine = open_engine(self._device, self._kernel_threads)
+            # Starting a GPU's codec takes longer than the CPU needs for one picture.
+            self._per_thread.device = Device(engine, gpu_codecs=len(self._job.source) > 1)
+        return self._per_thread.device
+
+    def _write(self, outcome: Outcome, frames: list[Any], inputs: str, device: Device) -> None:
+        """Every file of the output is written before any is renamed into place."""
+        with contextlib.ExitStack() as renames:
+            for sink, frame in zip(self._job.sinks, frames, strict=True):
+                if isinstance(sink, VideoSink):
+                    outcome.video_frames[sink.role] = sink.convert(frame, device)
+                    continue
+                path = sink.path(outcome.n)
+                data, finished = sink.encode(path, frame, device), renames.enter_context(replacing(path))
+                finished.write_bytes(data)
+                assert self._job.journal
+                self._job.journal.append(sink.role, path, finished, inputs, outcome.device, outcome.scores)
+
+
+def _decode(decoder: Decoder, index: int) -> tuple[Any, float]:
+    start = time.perf_counter()
+    try:
+        return decoder.read(index), time.perf_counter() - start
+    except FileError as error:
+        raise (error if isinstance(error, StreamError) else StreamError(*error.args)) from None
+
+
+def _decoded(promise: list[Future[Any]], device: Device) -> Any:
+    frame, seconds = promise.pop().result()
+    device.engine.stopwatch.add("read", seconds)
+    return frame

@@ -1,0 +1,133 @@
+"""Where a clip's frames go: each to a file of its own, or all into one video."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from warpcli.clips import Clip
+from warpcli.clips.colour import grid_of, to_rgb, to_yuv
+from warpcli.clips.device import Device, Frame
+from warpcli.clips.numbering import Numbering
+from warpcli.errors import FileError
+from warpcli.io import images, video
+from warpcli.io.files import PIPE, naming
+from warpcli.io.images.exif import turn
+from warpcli.io.images.picture import Picture, over_black, white, with_depth
+from warpcli.io.sequences import Listing
+from warpcli.io.video import Encoding
+from warpcli.io.video.planes import Yuv
+from warpcli.run.outputs import Names
+
+if TYPE_CHECKING:
+    from av import VideoFormat, VideoFrame
+
+    from warpcli.io.video.output import VideoOutput
+
+
+class Encodable(Protocol):
+    def encode(self, path: str) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class FileSink:
+    role: str
+    clip: Clip
+    names: Names
+
+    @property
+    def name(self) -> str:
+        return self.names.path
+
+    @property
+    def folder(self) -> str | None:
+        return self.names.folder
+
+    def path(self, n: int) -> str:
+        return self.names[n]
+
+    def encode(self, path: str, frame: Frame | Encodable, device: Device) -> bytes:
+        if not isinstance(frame, Picture | Yuv):
+            return frame.encode(path)
+        picture, jpeg = to_rgb(device, frame), device.jpeg if images.format_for(path) is images.JPEG else None
+        if jpeg and picture.pixels.dtype == np.uint8 and picture.channels in (1, 3):
+            picture = device.upload(picture)
+        else:
+            picture = device.download(picture)
+        data, losses = images.encode_picture(path, picture, jpeg)
+        device.notes += losses
+        return data
+
+
+@dataclass(frozen=True)
+class VideoSink:
+    """Any thread may `convert` a frame. One must then hand them to the encoder in order."""
+
+    role: str
+    clip: Clip
+    output: "VideoOutput"
+    folder = None
+
+    @property
+    def name(self) -> str:
+        return self.output.name
+
+    def path(self, n: int) -> str:
+        return self.output.path
+
+    def notes(self) -> list[str]:
+        missing = Numbering(self.clip.timeline.slots).first_missing()
+        return [f"{missing} is missing, so the video jumps there"] if missing else []
+
+    def convert(self, frame: Frame, device: Device) -> "VideoFrame":
+        from warpcli.io.video import frames, pyav, writer
+
+        output = self.output
+        frame = frame.without_palette() if isinstance(frame, Picture) else frame
+        deep = frame.format.bits > 8 if isinstance(frame, Yuv) else frame.pixels.dtype != np.uint8
+        height, width = grid_of(frame).shape[:2]
+        layout = output.layout(deep, odd=bool(height % 2 or width % 2))
+        if deep and not frames.is_deep(layout) and not output.encoding.pixel_format:
+            device.notes.append(f"{output.encoder.name} holds only 8 bits here, so the picture was reduced")
+        elif layout.name != "yuv420p" and output.is_for_players:
+            kept = "10 bits" if deep else f"its odd size of {width}x{height}"
+            device.notes.append(f"the video keeps {kept} as {layout.name}, which some players and browsers refuse")
+        with naming(self.name), pyav.failing_as(self.name, writer.CANNOT_ENCODE):
+            frame, planes = self._arrange(frame, layout, device), output.planes(layout)
+            if planes:
+                return frames.pack(device.download_planes(to_yuv(device, frame, planes)), layout, planes.full_range)
+            return frames.pack(device.download(to_rgb(device, frame)), layout, full_range=True)
+
+    def _arrange(self, frame: Frame, layout: "VideoFormat", device: Device) -> Frame:
+        """Planes, or RGB of 8 or 16 bits; turned as they are to be stored; with alpha only if the layout has it."""
+        from warpcli.io.video.frames import has_alpha
+
+        if isinstance(frame, Yuv) and frame.alpha == has_alpha(layout):
+            return frame.turned(self.output.turn)
+        picture = to_rgb(device, frame)
+        if picture.alpha and not has_alpha(layout):
+            picture = over_black(picture)
+            device.notes.append("the video has no alpha, so the picture was laid over black")
+        if picture.channels - picture.alpha not in (1, 3):
+            raise FileError(self.name, f"a video cannot hold {picture.channels} channels. Write frames instead")
+        dtype = np.uint8 if picture.pixels.dtype == np.uint8 else np.uint16
+        pixels: Any = with_depth(picture.with_premultiplied(False).pixels, dtype)
+        if picture.channels - picture.alpha == 1:
+            pixels = np.atleast_3d(np.asarray(pixels))[..., [0, 0, 0, 1][: 3 + picture.alpha]]
+        if has_alpha(layout) and not picture.alpha:
+            pixels = np.pad(np.asarray(pixels), ((0, 0), (0, 0), (0, 1)), constant_values=white(dtype))
+        return replace(picture, pixels=turn(pixels, self.output.turn), alpha=has_alpha(layout))
+
+
+Sink = FileSink | VideoSink
+
+
+def video_output(name: str, encoding: Encoding, timeline: Listing) -> "VideoOutput":
+    from warpcli.io.video.output import VideoOutput
+
+    if name != PIPE and Path(name).suffix.lower() not in video.CONTAINERS:
+        raise FileError(name, f"cannot be written. End a video's name in one of {' '.join(video.CONTAINERS)}")
+    if timeline.form == "folder" and len(timeline.folders) > 1:
+        raise FileError(name, f"is one video, but there are {len(timeline.folders)} sequences. Name a folder")
+    return VideoOutput(name, encoding, timeline.video)
