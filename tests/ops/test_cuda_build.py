@@ -13,9 +13,14 @@ from warpcli.errors import BuildError
 from warpcli.nn import bridge
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.bilateral.guides import KINDS
+from warpcli.ops.bilateral.yuv import SliceYuv
+from warpcli.ops.channel_shift.yuv import ShiftYuv
 from warpcli.ops.jit import nvrtc
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import SOURCE_ROOT, Kernel
+from warpcli.ops.jit.kernel import SOURCE_ROOT, Kernel, Layout
+from warpcli.ops.resize import Resize
+from warpcli.ops.warp import Warp
+from warpcli.ops.yuv import Convert, Lattice
 
 pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="NVRTC is not installed")
 
@@ -58,6 +63,13 @@ def test_every_source_compiles_for_every_card(architecture, monkeypatch):
     ):
         inputs, (function, _) = case.inputs(cpu), case.functions
         gradients(function, inputs, inputs[0]) if "float" in case.dtype else function(*inputs)
+    gpu, plane = bridge.processor(None), Layout("uint8", (1, 1, 8, 64), (0, 0, 64, 1))
+    planes, floats = [plane] * 3, Layout("float32", (12, 8, 4, 4), (128, 16, 4, 1))
+    Convert(Lattice((2, 2), (0, 0.5)), Lattice((2, 1)), deep=False).plan(gpu, [*planes, floats, *planes])
+    SliceYuv(Slice(True, "curves"), (2, 2)).plan(gpu, [*planes, *[floats] * 3, *planes])
+    ShiftYuv((2, 2)).plan(gpu, [*planes, *[floats] * 2, *planes])
+    Warp(levels=(16, 255)).plan(gpu, [plane, Layout("float32", (1, 2, 8, 64), (0, 1, 128, 2)), plane])
+    Resize(8, 64).plan(gpu, [plane, plane])
     assert set(names) == {f"{path.parent.name}_{path.stem}" for path in SOURCE_ROOT.glob("*/*.cu")}
 
 

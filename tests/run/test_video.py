@@ -1,7 +1,6 @@
 import json
 import signal
 import time
-from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -9,50 +8,8 @@ import numpy as np
 import pytest
 
 from tests.helpers import contents, start_python, write_flows, write_frames
+from tests.run.videos import CENTRES, PATCHES, STILL, colours_of, frames_of, sound_of, write_clip
 from warpcli import io
-from warpcli.io.video.frames import ACCURATE
-
-STILL = ("--by", "0,0")
-PATCHES = np.uint8([[[220, 30, 30], [30, 200, 40]], [[20, 40, 210], [128, 128, 128]]]).repeat(24, 0).repeat(32, 1)
-CENTRES = np.s_[12::24, 16::32]
-
-
-def write_clip(name, times=range(0, 400, 40), layout="yuv420p", matrix=1, full=False, turn=None, sound=None, **options):
-    """Coloured patches; `times` are in milliseconds."""
-    with av.open(name, "w", container_options=options) as container:
-        stream = container.add_stream("libx264", 25, {"crf": "8"})
-        coder = stream.codec_context
-        coder.width, coder.height, coder.pix_fmt = 64, 48, layout
-        stream.time_base = coder.time_base = Fraction(1, 1000)
-        coder.colorspace, coder.color_range = matrix, 1 + full
-        if turn:
-            stream.set_display_rotation(*turn)
-        audio = sound and container.add_stream(sound, 48000, layout="mono")
-        for index, moment in enumerate(times):
-            frame = av.VideoFrame.from_ndarray(PATCHES + np.uint8(index % 20), "rgb24")
-            frame.colorspace = matrix
-            frame = frame.reformat(format=layout, dst_color_range=1 + full)
-            frame.pts, frame.time_base = moment, Fraction(1, 1000)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
-        if audio:
-            tone = av.AudioFrame.from_ndarray(np.sin(np.arange(19200, dtype=np.float32) / 9)[None] / 2, "flt", "mono")
-            tone.rate, tone.pts = 48000, 0
-            container.mux([*audio.encode(tone), *audio.encode(None)])
-
-
-def frames_of(name):
-    with av.open(str(name)) as container:
-        return list(container.decode(video=0))
-
-
-def colours_of(frame):
-    return frame.to_ndarray(format="rgb24", interpolation=ACCURATE)[CENTRES].astype(int)
-
-
-def sound_of(name):
-    with av.open(str(name)) as container:
-        return [bytes(packet) for packet in container.demux(audio=0) if packet.size]
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".webm", ".mov"])

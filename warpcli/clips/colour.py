@@ -61,7 +61,7 @@ def on_host(device: Device, frame: Frame) -> Picture:
 
 def coding(clip: Clip, n: int, form: PlaneFormat) -> Coding:
     with naming(clip.origin(n).path):
-        return Coding(form.to_rgb, form.black, form.top, form.steps)
+        return Coding(form.to_rgb, form.top, form.steps)
 
 
 def grid_of(frame: Frame) -> Pixels:

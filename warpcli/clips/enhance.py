@@ -56,9 +56,10 @@ class Predicted(Clip):
 
         with device.stage("kernel"):
             if isinstance(frame, Yuv):
-                to_rgb = coding(self, n, frame.format).to_rgb[:3].astype(np.float32)
-                samples = np.stack([small(plane).ravel() for plane in frame.planes], dtype=np.float32)
-                view = (to_rgb[:, :3] @ samples + to_rgb[:, 3:]).clip(0, 1).T.reshape(VIEW_SIDE, VIEW_SIDE, 3)
+                samples = np.ones((4, VIEW_SIDE**2), np.float32)
+                samples[:3] = [small(plane).ravel() for plane in frame.planes]
+                view = samples.T @ coding(self, n, frame.format).to_rgb[:3].T.astype(np.float32)
+                view = view.clip(0, 1, out=view).reshape(VIEW_SIDE, VIEW_SIDE, 3)
             else:
                 colours = frame.with_pixels(small(frame.pixels)).with_premultiplied(False).colours
                 view = network.view(np.broadcast_to(colours, (VIEW_SIDE, VIEW_SIDE, 3)))

@@ -22,15 +22,20 @@ Derived = TypeVar("Derived")
 class Flow:
     """One flow may serve every frame of a job, so it keeps what is made from it."""
 
-    vectors: np.ndarray  # H,W,2
+    unmarked: np.ndarray  # H,W,2. The kernels take a huge vector for an unknown one, and so need no pass to mark it
     format: str = ""  # of the file that it came from
     _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     def derive(self, key: Hashable, make: Callable[[], Derived]) -> Derived:
         return self._kept[key] if key in self._kept else self._kept.setdefault(key, make())
 
+    @property
+    def vectors(self) -> np.ndarray:
+        """With NaN where they are unknown."""
+        return self.derive("marked", lambda: mark_unknown(self.unmarked))
+
     def on(self, device: Device) -> Pixels:
-        return self.derive(device.engine.device, lambda: device.engine.upload(self.vectors))
+        return self.derive(device.engine.device, lambda: device.engine.upload(self.unmarked))
 
     def at_sites(self, steps: tuple[int, int], sites: tuple[float, float]) -> "Flow":
         """The flow of a chroma plane."""
@@ -44,7 +49,7 @@ class Flows(FileSource):
     flows: FlowOptions = FlowOptions()
 
     def read(self, path: str, device: Device) -> Flow:
-        return Flow(*self.flows.read_named(path, self.max_pixels))
+        return Flow(*self.flows.read_unmarked(path, self.max_pixels))
 
 
 @dataclass(frozen=True)
@@ -70,15 +75,15 @@ class Fitted(Clip):
     fitting: Fitting = Fitting()
 
     def make(self, n: int, device: Device, flow: Flow, frame: Frame | Flow) -> Flow:
-        like = frame.vectors if isinstance(frame, Flow) else grid_of(frame)
-        (height, width), size = like.shape[:2], flow.vectors.shape[:2]
+        like = frame.unmarked if isinstance(frame, Flow) else grid_of(frame)
+        (height, width), size = like.shape[:2], flow.unmarked.shape[:2]
         if size != (height, width) and not self.fitting.resize:
             name, its_name = self.flow.name(n), self.like.name(n)
             advice = "Add --resize-flow to resample the flow and its vectors"
             for path, ratio in ((name, 2), (its_name, 0.5)):
                 if path.lower().endswith(".flo5") and size == (ratio * height, ratio * width):
                     advice = f"Spring's vectors are in frame pixels already, so add --resize-flow --scale {ratio}"
-            raise FileError(name, f"is {size_of(flow.vectors)}, but {its_name} is {size_of(like)}. {advice}")
+            raise FileError(name, f"is {size_of(flow.unmarked)}, but {its_name} is {size_of(like)}. {advice}")
         if size == (height, width) and self.fitting.scale == 1:
             return flow
         # Only the last size is kept, or one flow for photos of many sizes would fill the memory.

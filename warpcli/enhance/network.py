@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from warpcli.io.images.picture import with_depth
+from warpcli.io.images.picture import white, with_depth
 from warpcli.ops.bilateral import guides
 from warpcli.ops.resize import nearest
 
@@ -52,7 +51,7 @@ class Network:
         self.guide = guides.LearntGuide.pack(config.guide, own)
         # Every layer is a product with a matrix whose rows follow a patch's (y, x, channel).
         self._matrices = {
-            name.removesuffix(".weight"): np.moveaxis(value, (0, 1), (-1, -2)).reshape(-1, len(value))
+            name.removesuffix(".weight"): np.moveaxis(value, (0, 1), (-1, -2)).reshape(-1, len(value)).copy()
             for name, value in self.state.items()
             if name.endswith(".weight") and not name.startswith("guide.")
         }
@@ -60,7 +59,10 @@ class Network:
     @staticmethod
     def view(colours: np.ndarray) -> np.ndarray:
         """What the network sees of an H,W,3 picture. A smoother filter changes what the authors' models predict."""
-        return np.nan_to_num(with_depth(nearest(colours, VIEW_SIDE, VIEW_SIDE), np.float32), posinf=1, neginf=0)
+        small = colours if colours.shape[:2] == (VIEW_SIDE, VIEW_SIDE) else nearest(colours, VIEW_SIDE, VIEW_SIDE)
+        if small.dtype.kind == "u":
+            return np.divide(small, white(small.dtype), dtype=np.float32)
+        return np.nan_to_num(with_depth(small, np.float32), posinf=1, neginf=0)
 
     def grid(self, view: np.ndarray) -> np.ndarray:
         """12,D,16,16."""
@@ -72,19 +74,26 @@ class Network:
             features = _relu(self._convolve(f"global_conv.{i}", features, stride=2))
         scene = self._dense("global_fc.0", features.ravel())
         scene = self._dense("global_fc.2", _relu(self._dense("global_fc.1", _relu(scene))))
-        grid = self._dense("prediction", _relu(local + scene))
-        return grid.transpose(2, 0, 1).reshape(12, -1, *grid.shape[:2])
+        grid = self._dense("prediction", _relu(local + scene).reshape(-1, len(scene)))
+        return np.ascontiguousarray(grid.T).reshape(12, -1, *local.shape[:2])
 
     def _dense(self, layer: str, values: np.ndarray) -> np.ndarray:
-        return values @ self._matrices[layer] + self.state.get(f"{layer}.bias", 0)
+        out = values @ self._matrices[layer]
+        out += self.state.get(f"{layer}.bias", 0)
+        return out
 
     def _convolve(self, layer: str, features: np.ndarray, stride: int = 1) -> np.ndarray:
-        padding = (1, 1) if stride == 1 else (0, 1)
-        padded = np.pad(features, (padding, padding, (0, 0)))
-        patches = sliding_window_view(padded, (3, 3, features.shape[2]))[::stride, ::stride]
-        height, width = patches.shape[:2]
-        return self._dense(layer, patches.reshape(height * width, -1)).reshape(height, width, -1)
+        (side, _, channels), before = features.shape, int(stride == 1)
+        padded = np.zeros((before + side + 1, before + side + 1, channels), np.float32)
+        padded[before:-1, before:-1] = features
+        # Each row of a patch is copied as one item: NumPy is slow over short runs of numbers.
+        (down, across, _), side = padded.strides, side // stride
+        patches = np.ndarray((3, side, side), f"V{3 * across}", padded, 0, (down, stride * down, stride * across))
+        rows = np.empty((side, side, 3), patches.dtype)
+        for row in range(3):
+            rows[..., row] = patches[row]
+        return self._dense(layer, rows.view(np.float32).reshape(side * side, -1)).reshape(side, side, -1)
 
 
 def _relu(values: np.ndarray) -> np.ndarray:
-    return np.maximum(values, 0)
+    return np.maximum(values, 0, out=values)

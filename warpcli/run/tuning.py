@@ -5,7 +5,7 @@ import ctypes
 import gc
 from collections.abc import Iterator
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_MAX = -1, -2, -4  # from malloc.h
 
 
 @contextlib.contextmanager
@@ -23,5 +23,5 @@ def for_frames() -> None:
     gc.enable()
     # glibc hands each frame's buffers back to the system, and they must then be faulted in again.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        for setting, nbytes in ((_TRIM_THRESHOLD, 256 << 20), (_TOP_PAD, 64 << 20), (_MMAP_THRESHOLD, 32 << 20)):
+        for setting, nbytes in ((_TRIM_THRESHOLD, 256 << 20), (_TOP_PAD, 64 << 20), (_MMAP_MAX, 0)):
             mallopt(setting, nbytes)

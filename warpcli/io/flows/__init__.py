@@ -52,15 +52,15 @@ class FlowOptions:
             raise ValueError(f"format is {self.format!r}; expected one of {', '.join(get_args(FlowFormat))}")
 
     def read(self, path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
-        return self.read_named(path, max_pixels)[0]
+        return mark_unknown(self.read_unmarked(path, max_pixels)[0])
 
-    def read_named(self, path: PathLike, max_pixels: int = MAX_PIXELS) -> tuple[np.ndarray, str]:
-        """The flow, and the name of its format."""
+    def read_unmarked(self, path: PathLike, max_pixels: int = MAX_PIXELS) -> tuple[np.ndarray, str]:
+        """The flow, in which an unknown vector may still be a huge one, and the name of its format."""
         data = read_file(path)
         with naming(path):
             for container in _CONTAINERS.values():
                 if re.match(container.magic, data, re.DOTALL):
-                    return mark_unknown(container.codec.decode_flow(data, self, max_pixels)), container.name
+                    return _as_float32(container.codec.decode_flow(data, self, max_pixels)), container.name
             if image_format := images.sniff(data):
                 raise FormatError(f"is a {image_format.name} image, not a flow. The frame comes first, then the flow")
             raise FormatError(
@@ -100,9 +100,14 @@ def write_flow(path: PathLike, flow: ArrayLike, *, format: FlowFormat | None = N
     write_file(path, FlowFile(mark_unknown(flow), FlowOptions(format)).encode(path))
 
 
-def mark_unknown(flow: np.ndarray) -> np.ndarray:
+def _as_float32(flow: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        flow = np.require(flow, np.float32, ("C", "A", "W"))
+        return np.require(flow, np.float32, ("C", "A", "W"))
+
+
+def mark_unknown(flow: np.ndarray) -> np.ndarray:
+    flow = _as_float32(flow)
+    with np.errstate(all="ignore"):
         # The quickest pass over the values that no NaN and no huge one survives.
         if not np.vdot(flow, flow) < _LARGEST_FLOW**2 / 2:
             known = np.abs(flow) <= _LARGEST_FLOW

@@ -1,9 +1,10 @@
 // The slice of a video's planes on a CPU. A task is one row of chroma and the rows of luma that share it.
-// Each strip turns into RGB and back while it is in the cache. The planes' rows are dense.
+// Each strip turns into RGB and back while it is in the cache.
 //
 // Constants, beside those of the headers:
 //   TUNED  the grid suits cpu_lanes.h, and the CPU has its instructions
 #include "bilateral/yuv.h"
+#include "include/yuv_rows.h"
 
 #if TUNED
 #include "bilateral/cpu_lanes.h"
@@ -37,62 +38,26 @@ class StripSlicer {
 };
 #endif
 
-// The compiler vectorises these four loops.
-INLINE void spread(const Sample* __restrict chroma, int columns, float* __restrict pixels) {
-  for (i64 x = 0; x < columns; ++x) EACH(i, STEP_X) pixels[STEP_X * x + i] = chroma[x];
-}
-
-INLINE void to_rgb(const Affine matrix, const Sample* __restrict luma, const float* __restrict u,
-                   const float* __restrict v, int count, Strip& __restrict strip) {
-  for (i64 x = 0; x < count; ++x) EACH(c, 3) strip.in[c][x] = matrix.row(c, luma[x], u[x], v[x]);
-}
-
-INLINE void from_rgb(const Coding coding, const Strip& __restrict strip, int count, bool first_row,
-                     Sample* __restrict luma, float* __restrict u_sums, float* __restrict v_sums) {
-  const float kept = first_row ? 0 : 1;
-  for (i64 x = 0; x < count; ++x) {
-    const auto row = [&](int i) INLINE_LAMBDA {
-      const auto colour = [&](int c) INLINE_LAMBDA { return clip(strip.out[c][x], strip.in[c][x]); };
-      return coding.from_rgb.row(i, colour(0), colour(1), colour(2));
-    };
-    luma[x] = coding.quantise(row(0));
-    u_sums[x] = kept * u_sums[x] + row(1), v_sums[x] = kept * v_sums[x] + row(2);
-  }
-}
-
-INLINE void average(const Coding coding, const float* __restrict sums, int columns, Sample* __restrict chroma) {
-  for (i64 x = 0; x < columns; ++x)
-    chroma[x] = coding.quantise((sums[STEP_X * x] + sums[STEP_X * x + STEP_X - 1]) * (0.5f / STEP_Y));
-}
-
 KERNEL(const YuvArgs* shared, i64 first, i64 last) {
   const YuvArgs args = *shared;
-  const Coding coding = *args.image.coding.data;
-  const int width = args.out[0].w, height = args.out[0].h, columns = args.out[1].w;
-  const Buffer<float> u(width + 1), v(width + 1), u_sums(width + 1), v_sums(width + 1);
+  const int width = args.out[0].w, height = args.out[0].h;
+  RowReader reader(args.image);
+  RowWriter writer(args.out, *args.image.coding.data);
   StripSlicer slicer(args.grid, args.guide.data, width);
   Strip strip{};
 
-  for (i64 row = first; row < last; ++row) {
-    spread(args.image.samples[1].at(0, 0, row, 0), columns, u.data);
-    spread(args.image.samples[2].at(0, 0, row, 0), columns, v.data);
-    for (int i = 0; i < STEP_Y; ++i) {
-      const int y = least<int>(row * STEP_Y + i, height - 1);
-      const Sample* luma = args.image.samples[0].at(0, 0, y, 0);
-      Sample* out = args.out[0].at(0, 0, y, 0);
+  for (i64 row = first; row < last; ++row)
+    writer.write_rows(row, [&](int y) INLINE_LAMBDA {
+      reader.begin(y);
       slicer.begin_row(0, Cell::of_pixel(y, height, args.grid.h));
       for (int start = 0; start < width; start += STRIP) {
         const int count = least(STRIP, width - start);
-        to_rgb(coding.to_rgb, luma + start, &u[start], &v[start], count, strip);
+        EACH(c, 3) reader.read(c, start, count, strip.in[c]);
         slicer.slice(strip, start, count, [&](int x) INLINE_LAMBDA {
-          __builtin_prefetch(luma + x + STRIP);
-          __builtin_prefetch(out + x + STRIP, 1);
+          __builtin_prefetch(reader.luma + x + STRIP);
+          __builtin_prefetch(writer.luma + x + STRIP, 1);
         });
-        from_rgb(coding, strip, count, i == 0, out + start, &u_sums[start], &v_sums[start]);
+        writer.write(start, count, [&](int c, i64 x) INLINE_LAMBDA { return clip(strip.out[c][x], strip.in[c][x]); });
       }
-    }
-    u_sums[width] = u_sums[width - 1], v_sums[width] = v_sums[width - 1];
-    average(coding, u_sums.data, columns, args.out[1].at(0, 0, row, 0));
-    average(coding, v_sums.data, columns, args.out[2].at(0, 0, row, 0));
-  }
+    });
 }

@@ -1,4 +1,4 @@
-// The shift of red, green and blue in a video's planes, for one block.
+// What the shift's kernels for a video's planes share. They move red, green and blue each by its own offset.
 #pragma once
 #include "include/yuv.h"
 
@@ -6,16 +6,7 @@ struct YuvArgs {
   Planes image;
   Tensor<const int> offsets;  // 1,1,3,2
   Tensor<Sample> out[3];
-};
 
-INLINE void shift_block(const YuvArgs& args, int row, int column) {
-  write_block(args.out, *args.image.coding.data, row, column, [&](int y, int x) INLINE_LAMBDA {
-    Rgb rgb;
-    UNROLL for (int c = 0; c < 3; ++c) {
-      const int from_x = x - *args.offsets.at(0, 0, c, 0), from_y = y - *args.offsets.at(0, 0, c, 1);
-      const bool inside = within(from_x, args.out[0].w) && within(from_y, args.out[0].h);
-      rgb.values[c] = inside ? args.image.colour(c, from_y, from_x) : 0;
-    }
-    return rgb;
-  });
-}
+  INLINE int dx(int c) const { return *offsets.at(0, 0, c, 0); }
+  INLINE int dy(int c) const { return *offsets.at(0, 0, c, 1); }
+};

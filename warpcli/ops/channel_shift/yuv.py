@@ -1,4 +1,4 @@
-"""The shift of a video's planes. To move red, green and blue apart, the kernel converts them on the way."""
+"""The shift of a video's planes. The kernel finds red, green and blue on the way, and rounds nothing until the end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,6 @@ from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
 from warpcli.ops.jit.kernel import Kernel, Launch, Layout
-from warpcli.ops.warp import Warp
 from warpcli.ops.yuv.coding import Coding
 
 if TYPE_CHECKING:
@@ -21,15 +20,7 @@ if TYPE_CHECKING:
 
 def shift_planes(engine: Engine, planes: Sequence[Array], coding: Coding, offsets: np.ndarray) -> tuple[Array, ...]:
     """`offsets` has a row for each of red, green and blue. Black moves in."""
-    if (offsets != offsets[0]).any():
-        return coding.run(engine, ShiftYuv(coding.steps), planes, as_table(offsets))
-    # Then no colour need be converted. An odd offset moves chroma by half a sample, so each plane is warped.
-    moved = []
-    for plane, steps, black in zip(planes, ((1, 1), coding.steps, coding.steps), coding.black, strict=True):
-        row = np.tile(np.float32(-offsets[0] / steps), (plane.shape[1], 1))
-        flow = np.broadcast_to(row, (*plane.shape, 2))
-        moved.append(Warp("bilinear", "zeros", (black, coding.top))(engine, plane, flow))
-    return tuple(moved)
+    return coding.run(engine, ShiftYuv(coding.steps), planes, as_table(offsets))
 
 
 @dataclass(frozen=True)

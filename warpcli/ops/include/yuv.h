@@ -29,7 +29,7 @@ struct Planes {
   Tensor<const Sample> samples[3];
   Tensor<const Coding> coding;
 
-  INLINE float colour(int c, int y, int x) const {
+  INLINE float colour(int c, u32 y, u32 x) const {
     const auto chroma = [&](int plane) { return *samples[plane].at(0, 0, y / STEP_Y, x / STEP_X); };
     return coding.data->to_rgb.row(c, *samples[0].at(0, 0, y, x), chroma(1), chroma(2));
   }

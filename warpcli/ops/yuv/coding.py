@@ -12,7 +12,6 @@ from warpcli.ops.jit.kernel import Layout
 
 class Coding(NamedTuple):
     to_rgb: np.ndarray  # 4,4: from (Y, U, V, 1) as they are stored to (R, G, B, 1) as 0..1
-    black: tuple[int, int, int]  # in each plane
     top: int  # the highest sample
     steps: tuple[int, int]  # the pixels that share a chroma sample, along x and y
 
