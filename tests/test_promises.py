@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ import torch
 import typer
 
 import warpcli
-from tests.helpers import uniform_flow, write_frames
+from tests.helpers import uniform_flow, write_flows, write_frames
 from warpcli import io, nn, ops
 from warpcli.cli.app import build_app
 from warpcli.enhance import training
@@ -100,6 +101,53 @@ def test_resume_records_are_honoured(cli, monkeypatch):
     for record in map(json.loads, records.split("\n")[1:]):
         os.utime(f"frames_warped/{record['output']}", ns=(0, record["mtime_ns"]))
     assert "2 frames that an earlier run finished" in cli(*job).err
+
+
+EVERY_COMMAND = [
+    "warp frames flows --splat --interpolation nearest --resize-flow --flow-format dsec "
+    "--occlusion frames --mask out/m%d.png",
+    "shift frames --by 1,0 --by 0,0 --by 0,-2",
+    "shift frames --table table.csv",
+    "slice frames grid.npy --guide frames --no-offset --grid-layout kdhw",
+    "enhance frames --model model.safetensors --strength 0.5",
+    "enhance frames --like frames",
+    "enhance clip.y4m --model model.safetensors",
+    "fit frames frames --size 2x2x2",
+    "flow estimate clip.y4m --preset fast --flow-format dsec --backward out/back",
+    "flow show flows --legend --arrows",
+    "flow convert flows --to png --to-format hd1k",
+    "flow eval flows flows --scale 2",
+    "flow occlusion flows flows",
+    "shift frames --by 2,0 --codec ffv1 --fps 30 -o out/video.mkv",
+]
+
+
+def write_inputs_of_every_command(monkeypatch):
+    """With the sizes and times that they had, as if in the same place. Their content does not count."""
+    write_frames("frames", [1, 2], name="{}.ppm")
+    write_flows("flows", [1, 2], u=1)
+    Path("table.csv").write_text("1,0\n0,0\n0,1\n")
+    np.save("grid.npy", np.ones((9, 2, 2, 2), np.float32))
+    shutil.copy(STORED / "model-1.safetensors", "model.safetensors")
+    Path("clip.y4m").write_bytes(b"YUV4MPEG2 W8 H6 F25:1 C420jpeg\n" + (b"FRAME\n" + bytes(72)) * 3)
+    for path in Path().rglob("*.*"):
+        os.utime(path, ns=(0, 10**18))
+    monkeypatch.setattr(
+        resume, "realpath", lambda path: f"/job/{path}" if Path(path).is_file() else os.path.realpath(path)
+    )
+
+
+@pytest.mark.parametrize("command", EVERY_COMMAND)
+def test_every_command_writes_the_records_that_it_wrote(cli, monkeypatch, tmp_path, command):
+    """So a job that was begun by an earlier release resumes."""
+    write_inputs_of_every_command(monkeypatch)
+    monkeypatch.setattr(resume, "cache", SimpleNamespace(directory=lambda: tmp_path / "cache"))
+    cli(*command.split(), *([] if " -o " in command else ["-o", "out"]))
+    lines = [line for file in Path().rglob(".warpcli-resume-*") for line in file.read_text().split("\n")[1:]]
+    found = sorted(
+        [record[key] for key in ("output", "role", "options", "inputs")] for record in map(json.loads, lines)
+    )
+    assert found == json.loads((STORED / "resume-1-commands.json").read_text())[command]
 
 
 def test_timings_keep_their_fields(cli, monkeypatch):

@@ -69,3 +69,9 @@ def test_every_parameter_gets_a_gradient(device, guide):
         out = model(torch.rand(2, 3, 50, 70, device=device))
     out.square().mean().backward()
     assert out.dtype == torch.float32 and all(parameter.grad.abs().sum() > 0 for parameter in model.parameters())
+
+
+@pytest.mark.parametrize("config", [Config(), Config("pointwise", 3, 1)], ids=str)
+def test_the_networks_kernel_agrees_with_the_reference(backend, config):
+    network, view = twins(config)[1], noise((256, 256, 3), np.float32)
+    np.testing.assert_allclose(network.grid(view), network.grid_in_numpy(view), atol=1e-5)

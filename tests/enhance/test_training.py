@@ -62,6 +62,25 @@ def test_a_stopped_run_resumes_to_the_same_model(cli, refused, monkeypatch, guid
     assert all(np.array_equal(value, unbroken[name]) for name, value in state().items())
 
 
+def test_a_run_that_is_killed_between_its_first_model_and_its_first_checkpoint_resumes(cli, refused, monkeypatch):
+    options, write = (*TRAIN, "--steps", 6, "--device", "cpu"), model_files.write
+
+    def killed_at_a_checkpoint(path, kind, *arguments, **notes):
+        if kind == model_files.CHECKPOINT:
+            raise KeyboardInterrupt
+        write(path, kind, *arguments, **notes)
+
+    cli(*options)
+    unbroken = state()
+    with monkeypatch.context() as patch:
+        patch.setattr(model_files, "write", killed_at_a_checkpoint)
+        cli(*options, "-y", status=130)
+    assert not Path("look.safetensors.checkpoint").exists()
+    assert "is not from a run like this one" in refused(*options, "--resume", "--seed", 1)
+    cli(*options, "--resume")
+    assert all(np.array_equal(value, unbroken[name]) for name, value in state().items())
+
+
 def test_a_loss_that_turns_nan_keeps_the_last_good_model(cli, monkeypatch):
     step = training.Trainer._step
 

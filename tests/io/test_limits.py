@@ -77,6 +77,15 @@ def test_every_format_is_refused_within_two_gigabytes(cli, side):
     assert [line.partition(": ")[0] for line in out.splitlines()] == list(map(str, paths)) and not err
 
 
+def test_a_tiny_gif_on_a_huge_canvas_is_refused(cli, refused):
+    io.write_image("tiny.gif", noise((8, 8)))
+    data = Path("tiny.gif").read_bytes()
+    Path("tiny.gif").write_bytes(data[:6] + struct.pack("<HH", 13000, 13000) + data[10:])
+    assert "its header claims 169,000,000 bytes of pixels" in refused("shift", "tiny.gif", "--by", "1,0")
+    io.write_image("flat.gif", np.zeros((4000, 4000), np.uint8))
+    assert io.read_image("flat.gif").shape[:2] == (4000, 4000)
+
+
 @pytest.mark.parametrize("name", ["flow.flo", "flow.png", "flow.npy", "flow.npz", "flow.flo5", "flow.exr", "flow.pfm"])
 def test_max_pixels(cli, refused, name):
     io.write_flow(name, uniform_flow(6, 8))

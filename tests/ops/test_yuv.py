@@ -24,8 +24,9 @@ def planes_of(size, lattice, bits):
 
 
 def coding_of(lattice, bits):
-    to_rgb = np.array([[1.16, 0, 1.79, -0.97], [1.16, -0.21, -0.53, 0.3], [1.16, 2.11, 0, -1.13], [0, 0, 0, 1]])
-    return Coding(to_rgb / [*[2**bits - 1] * 3, 1], 2**bits - 1, lattice.steps)
+    to_rgb = np.array([[1.16, 0.0, 1.79, -0.97], [1.16, -0.21, -0.53, 0.3], [1.16, 2.11, 0, -1.13], [0, 0, 0, 1]])
+    to_rgb /= [*[2**bits - 1] * 3, 1]
+    return Coding(to_rgb, np.linalg.inv(to_rgb), 2**bits - 1, lattice.steps)
 
 
 def assert_agrees(device, run):

@@ -9,9 +9,11 @@ import time
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from tests.helpers import contents, start_python
 from tests.run.test_resume import WARP, write_job
+from tests.run.videos import write_moving
 from warpcli.run import cluster
 
 distributed = pytest.importorskip("distributed")
@@ -41,7 +43,17 @@ def dask(cli):
             assert scheduler.poll() is None
             time.sleep(0.05)
         address = json.loads(file.read_text())["address"]
+        add_workers.scheduler = scheduler
         yield address, add_workers
+
+
+def start_job(address, outputs, *options):
+    """Returns once it has written this many."""
+    job = start_python("-m", "warpcli", *WARP, "--scheduler", address, "--device", "cpu", *options)
+    while job.poll() is None and len(list(Path("frames_warped").glob("*.png"))) < outputs:
+        time.sleep(0.005)
+    assert job.poll() is None, job.communicate()
+    return job
 
 
 def test_a_worker_is_killed_midway(cli, dask):
@@ -49,10 +61,7 @@ def test_a_worker_is_killed_midway(cli, dask):
     write_job(200, (200, 300))
     cli(*WARP, "-o", "whole", "--device", "cpu")
     victim, _ = add_workers(2)
-    job = start_python("-m", "warpcli", *WARP, "--scheduler", address, "--device", "cpu", "--timings", "-")
-    while job.poll() is None and len(list(Path("frames_warped").glob("*.png"))) < 20:
-        time.sleep(0.005)
-    assert job.poll() is None, job.communicate()
+    job = start_job(address, 20, "--timings", "-")
     os.kill(victim.pid, signal.SIGKILL)
     out, err = job.communicate(timeout=200)
     assert job.returncode == 0 and json.loads(out)["frames"] == 200, err
@@ -60,6 +69,29 @@ def test_a_worker_is_killed_midway(cli, dask):
 
     Path("frames/5.png").write_text("broken")
     assert "5.png: is not an image" in cli(*WARP, "--scheduler", address, "--resume", status=1).err
+
+
+def test_warnings_and_a_video_reach_across_and_a_scheduler_dies(cli, dask):
+    address, add_workers = dask
+    Path("elsewhere").mkdir()
+    with contextlib.chdir("elsewhere"):
+        add_workers(1)
+    write_job(300, (200, 300))
+    Image.new("P", (300, 200)).save("frames/0.gif", save_all=True, append_images=[Image.new("L", (300, 200), 9)])
+    Path("frames/0.png").unlink()
+    for out in ("first", "second"):
+        assert "0.gif: holds several pictures" in cli(*WARP, "--scheduler", address, "--frames", "0-3", "-o", out).err
+    write_moving("clip.mp4", "libx264", {"g": "10"})
+    cli("enhance", "clip.mp4", "-o", "here/%d.png", "--device", "cpu")
+    cli("enhance", "clip.mp4", "-o", "there/%d.png", "--device", "cpu", "--scheduler", address)
+    assert contents("there") == contents("here")
+    assert "150 frames that an earlier run" in cli("enhance", "clip.mp4", "-o", "there/%d.png", "--resume").err
+
+    job = start_job(address, 5)
+    add_workers.scheduler.kill()
+    err = job.communicate(timeout=200)[1]
+    assert job.returncode == 1 and err.endswith("the scheduler was lost. Start it again, and add --resume\n"), err
+    assert "Traceback" not in err
 
 
 def test_no_workers_and_a_worker_that_cannot_see_the_files(cli, dask, monkeypatch):

@@ -93,14 +93,21 @@ def test_one_flow_is_uploaded_once(cli, traffic):
     assert traffic == Counter(decode=6, encode=6, upload=1)
 
 
-@pytest.mark.parametrize("damage", ["cut", "hole", "restart"])
-def test_damaged_jpegs_are_refused_alike(cli, damage):
-    write_photos(restart_marker_rows=int(damage == "restart"))
-    data = Path("in/1.jpg").read_bytes()
-    middle = len(data) // 2
-    Path("in/1.jpg").write_bytes(data[:middle] + (b"" if damage == "cut" else data[middle + 3000 :]))
-    errors = [cli("shift", "in", "--by", "1,0", "-o", on, "--device", on, status=1).err for on in ("cpu", "cuda")]
-    assert errors[0] == errors[1] and "in/1.jpg: is a damaged or cut JPEG" in errors[0]
+@pytest.mark.parametrize(
+    ("damage", "status", "message"),
+    [
+        (lambda data: data[: len(data) // 2], 1, "is a damaged or cut JPEG"),
+        (lambda data: data[: len(data) // 2] + data[len(data) // 2 + 3000 :], 1, "is a damaged or cut JPEG"),
+        (lambda data: data[:-2] + bytes(range(1, 100)) + data[-2:], 0, "may be damaged"),
+    ],
+    ids=["cut", "hole", "padded"],
+)
+def test_damaged_jpegs_are_treated_alike(cli, damage, status, message):
+    write_photos()
+    Path("in/1.jpg").write_bytes(damage(Path("in/1.jpg").read_bytes()))
+    shift = ("shift", "in", "--by", "1,0", "-q")
+    errors = [cli(*shift, "-o", on, "--device", on, status=status).err for on in ("cpu", "cuda")]
+    assert errors[0] == errors[1] and f"in/1.jpg: {message}" in errors[0]
 
 
 def test_shards_and_a_second_run_give_the_same_bytes(cli):
@@ -114,7 +121,7 @@ def test_shards_and_a_second_run_give_the_same_bytes(cli):
 
 
 def test_without_nvjpeg_the_cpu_codec_serves(cli, monkeypatch):
-    monkeypatch.setattr(nvjpeg, "library", lambda: None)
+    monkeypatch.setattr(nvjpeg, "codec", lambda _: None)
     write_photos()
     assert np.array_equal(*on_both(cli, "shift", "in", "--by", "3,1"))
 

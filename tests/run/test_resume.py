@@ -1,18 +1,23 @@
 """Nothing is lost: kills, a full disk, resuming and shards."""
 
+import contextlib
 import errno
 import json
 import os
 import random
+import shutil
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import contents, noise, start_python, write_frames
+from tests.helpers import contents, noise, run_python, start_python, write_frames
+from tests.run.videos import noise_frame, write_video
 from warpcli import io
+from warpcli.enhance.model_files import BUNDLED
 from warpcli.run import device as auto
+from warpcli.run.resume import Journal
 
 WARP = ("warp", "frames", "flow.flo")
 
@@ -29,34 +34,53 @@ def redone(cli, *options):
     return [Path(frame["output"]).name for frame in timings["per_frame"]]
 
 
-def interrupt(how, delay_s):
-    """Starts the job, and signals it soon after its first new output."""
+def start_midway(*options):
+    """Starts the job in two processes, and returns once it has a new output."""
     before = len(list(Path("out").glob("*.png")))
-    process = start_python("-m", "warpcli", *WARP, "-o", "out", "--mask", "masks", "--resume", "-j", 2)
+    process = start_python("-m", "warpcli", *WARP, "-o", "out", "--mask", "masks", "--resume", "-j", 2, *options)
     while process.poll() is None and len(list(Path("out").glob("*.png"))) == before:
         time.sleep(0.001)
-    time.sleep(delay_s)
-    process.send_signal(how)
-    return process.communicate()[1], process.returncode
+    return process
 
 
-def test_twenty_kills_lose_and_damage_nothing(cli):
-    write_job(300, (200, 300))
+def workers_of(process):
+    return [int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
+
+
+def litter():
+    return [*Path().rglob("*.partial"), *Path().rglob("*.claim")]
+
+
+def test_thirty_kills_lose_and_damage_nothing_and_leave_no_worker(cli):
+    write_job(600, (100, 150))
     cli(*WARP, "-o", "whole", "--mask", "whole masks")
-    expected, moments, killed = contents("whole"), random.Random(0), 0
-    for _ in range(20):
-        killed += interrupt(signal.SIGKILL, moments.uniform(0, 0.01))[1] == -signal.SIGKILL
+    expected, chance, killed = contents("whole"), random.Random(0), 0
+    for turn in range(30):
+        process = start_midway()
+        time.sleep(chance.uniform(0, 0.005))
+        workers = workers_of(process) if process.poll() is None else []
+        victim = chance.choice(workers) if workers and turn % 3 == 0 else process.pid
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(victim, signal.SIGKILL)
+        err = process.communicate(timeout=60)[1]  # a worker that lived on would hold the pipe open
+        killed += len(workers) == 2 and process.returncode != 0
+        assert process.returncode != 1 or ("was killed (Killed)" in err and "Traceback" not in err), err
         assert contents("out").items() <= expected.items()
     cli(*WARP, "-o", "out", "--mask", "masks", "--resume")
     assert killed and contents("out") == expected and contents("masks") == contents("whole masks")
-    assert not list(Path().rglob("*.partial"))
+    assert not litter()
 
 
-def test_ctrl_c(cli):
+@pytest.mark.parametrize("times", [1, 40])
+def test_ctrl_c(cli, times):
     write_job(300, (200, 300))
-    err, status = interrupt(signal.SIGINT, 0)
-    assert status == 130 and "--resume" in err and "Traceback" not in err
-    assert not list(Path().rglob("*.partial"))
+    process = start_midway()
+    for _ in range(times):
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        time.sleep(0.0005)
+    err = process.communicate(timeout=60)[1]
+    assert process.returncode == 130 and "Traceback" not in err and "Exception" not in err
+    assert times > 1 or ("--resume" in err and not litter())
 
 
 def test_a_full_disk(cli, monkeypatch):
@@ -136,3 +160,76 @@ def test_shards_give_the_same_bytes(cli, device):
     assert contents("frames_warped") == contents("whole") and redone(cli) == []
     assert "0 frames" in cli(*WARP, "--shard", "8/9").err
     assert "--shard" in cli(*WARP, "--shard", "3/3", status=2).err
+
+
+@pytest.mark.parametrize("kept", [0, 1, 30, 120])
+def test_a_record_that_a_full_disk_cut_does_not_block_the_job(cli, refused, kept):
+    write_job(3, (6, 8))
+    cli(*WARP, "-j", 1)
+    (records,) = Path("frames_warped").glob(".warpcli-resume-*")
+    records.write_bytes(records.read_bytes()[: records.read_bytes().rindex(b"\n") + 1 + kept])
+    assert redone(cli) == ["2.png"] and redone(cli) == []
+
+
+def test_no_output_stands_without_its_whole_record(cli):
+    write_job(20, (2, 2))
+    limited = "import resource as r, warpcli.cli as c; r.setrlimit(r.RLIMIT_FSIZE, (1000, 1000)); c.main()"
+    cli(*WARP, "-o", "compiled")
+    assert "file too large" in run_python("-c", limited, *WARP, "-j", 1, status=1)[1]
+    (records,) = Path("frames_warped").glob(".warpcli-resume-*")
+    made = len(contents("frames_warped"))
+    assert 0 < made == records.read_text().count("}}") and len(redone(cli)) == 20 - made
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "shift frames --by 1,0 -o frames/shifted_%d.png",
+        "shift frames/*.png --by 1,0 -o frames/shifted_%d.png",
+        "shift . -r --by 1,0 -o shifted_%d.png",
+        "warp frames flow.flo -o out --mask frames/mask_%d.png",
+        "flow estimate frames -o frames/flow_%d.png",
+        "flow convert . -o . --to npy",
+    ],
+)
+def test_outputs_that_lie_beside_their_inputs_resume(cli, command):
+    write_job(3, (6, 8))
+    first = json.loads(cli(*command.split(), "--timings", "-").out)["per_frame"]
+    whole = contents(".")
+    Path(first[-1]["output"]).unlink()
+    assert json.loads(cli(*command.split(), "--resume", "--timings", "-").out)["frames"] == 1
+    cli(*command.split(), "-y")
+    assert contents(".") == whole
+
+
+def test_what_an_earlier_job_made_is_still_an_input(cli, refused):
+    write_job(2, (6, 8))
+    cli(*WARP)
+    assert "is also an input" in refused("shift", "frames_warped", "--by", "1,0", "-y", "-o", "frames_warped/%d.png")
+    write_frames("frames_warped", [1], name="cover.png")
+    assert "is also an input" in refused("shift", "frames_warped", "--by", "1,0", "-y", "-o", "frames_warped/%d.png")
+    assert "3 frames" in cli("shift", "frames_warped", "--by", "1,0", "-o", "frames_warped/again_%d.png").err
+
+
+@pytest.mark.parametrize(
+    "command", ["warp frames shared.flo", "enhance frames --model shared.st", "shift shared.mkv --by 1,0"]
+)
+def test_a_shared_input_that_is_replaced_midway_leaves_nothing_stale(cli, monkeypatch, command):
+    write_job(4, (6, 8))
+    for name, model, seed in (("shared", "auto", 1), ("other", "detail", 2)):
+        io.write_flow(f"{name}.flo", noise((6, 8, 2), "float32", seed))
+        shutil.copy(BUNDLED[model], f"{name}.st")
+        write_video(f"{name}.mkv", [noise_frame(seed=seed + 10 * index) for index in range(4)])
+    append = Journal.append
+
+    def append_and_replace(*arguments):
+        append(*arguments)
+        for other in Path().glob("other.*"):
+            other.replace(other.with_stem("shared"))
+
+    monkeypatch.setattr(Journal, "append", append_and_replace)
+    assert "changed while the job ran" in cli(*command.split(), "-o", "out", "-j", 1).err
+    stale = contents("out")
+    cli(*command.split(), "-o", "out", "--resume")
+    cli(*command.split(), "-o", "fresh")
+    assert contents("out") == contents("fresh") and not contents("out").items() & stale.items()

@@ -58,3 +58,41 @@ def planes_of(name):
         for plane in frame.planes:
             planes.append(np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width].copy())
     return planes
+
+
+def write_video(name, frames, codec="ffv1", options=None, times=None, **fields):
+    """`fields` are the codec context's; `times` are in milliseconds."""
+    with av.open(name, "w", container_options={"strict": "-1"} if name.endswith("y4m") else {}) as container:
+        stream = container.add_stream(codec, 25, options or {})
+        coder = stream.codec_context
+        coder.width, coder.height, coder.pix_fmt = frames[0].width, frames[0].height, frames[0].format.name
+        stream.time_base = coder.time_base = Fraction(1, 1000 if times else 25)
+        for field, value in fields.items():
+            setattr(coder, field, value)
+        for index, frame in enumerate(frames):
+            frame.pts, frame.time_base = times[index] if times else index, Fraction(1, 1000 if times else 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+
+
+def frame_from(planes, layout):
+    frame = av.VideoFrame(*planes[0].shape[::-1], layout)
+    for plane, samples in zip(frame.planes, planes, strict=True):
+        np.frombuffer(plane, samples.dtype).reshape(plane.height, -1)[:, : plane.width] = samples
+    return frame
+
+
+def noise_frame(layout="yuv420p", size=(48, 64), seed=0):
+    """Its samples take every value, legal or not."""
+    shape = av.VideoFrame(*size[::-1], layout)
+    bits, random = shape.format.components[0].bits, np.random.default_rng(seed)
+    dtype = np.uint16 if bits > 8 else np.uint8
+    return frame_from([random.integers(0, 2**bits, (p.height, p.width), dtype) for p in shape.planes], layout)
+
+
+def write_moving(name, codec, options, times=None):
+    """150 frames of a slow pan, in which no two are alike."""
+    y, x = np.mgrid[:72, :64]
+    waves = (128 + 50 * np.sin((x + index) / 5) + 50 * np.cos((y - index / 2) / 7) for index in range(150))
+    frames = [av.VideoFrame.from_ndarray(wave.astype(np.uint8), "yuv420p") for wave in waves]
+    write_video(name, frames, codec, options, times)

@@ -43,7 +43,7 @@ def to_yuv(device: Device, frame: Frame, form: PlaneFormat) -> Yuv:
     if isinstance(frame, Picture):
         top, lattice, pixels = white(frame.pixels.dtype), Lattice(), device.engine.upload(frame.pixels)
         planes = [pixels[..., c] for c in range(frame.channels)]
-        matrix = np.linalg.inv(form.to_rgb) / (top, top, top, 1)
+        matrix = form.from_rgb / (top, top, top, 1)
     elif (own := frame.format) == form:
         return frame
     else:
@@ -61,7 +61,7 @@ def on_host(device: Device, frame: Frame) -> Picture:
 
 def coding(clip: Clip, n: int, form: PlaneFormat) -> Coding:
     with naming(clip.origin(n).path):
-        return Coding(form.to_rgb, form.top, form.steps)
+        return Coding(form.to_rgb, form.from_rgb, form.top, form.steps)
 
 
 def grid_of(frame: Frame) -> Pixels:

@@ -30,7 +30,7 @@ class Device:
         from warpcli.ops import nvjpeg
 
         with self.stage("compile"):
-            return nvjpeg.Codec(self.engine.ordinal) if nvjpeg.library() else None
+            return nvjpeg.codec(self.engine.ordinal)
 
     def upload(self, picture: Picture) -> Picture:
         """Ready for a kernel. One with alpha or a palette stays on the host, where NumPy works on those."""

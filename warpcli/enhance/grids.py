@@ -32,7 +32,7 @@ def to_grey(grid: np.ndarray) -> np.ndarray:
 def thumbnail(view: np.ndarray) -> np.ndarray:
     """8,8,3 of what the network sees."""
     cell = len(view) // 8
-    return view.reshape(8, cell, -1).mean(1).reshape(8, 8, cell, 3).mean(2)
+    return view.reshape(8, cell, -1).sum(1).reshape(8, 8, cell, 3).sum(2) / cell**2
 
 
 def steady(grids: Sequence[np.ndarray], thumbnails: np.ndarray) -> np.ndarray:
@@ -43,4 +43,6 @@ def steady(grids: Sequence[np.ndarray], thumbnails: np.ndarray) -> np.ndarray:
     shot = grids[cuts[-1] + 1 :] if len(cuts) else grids
     shares = np.maximum(_NEW_FRAME_SHARE, 1 / np.arange(1, len(shot) + 1))
     weights = shares * np.append(np.cumprod(1 - shares[:0:-1])[::-1], 1)  # each later frame takes its share
-    return np.tensordot(weights.astype(np.float32), np.array(shot), 1)
+    stacked = np.frombuffer(b"".join(grid.data for grid in shot), np.float32)  # NumPy would yield the lock for each
+    # Not a matrix product, whose rounding would depend on how many threads BLAS has.
+    return np.einsum("i,i...", weights.astype(np.float32), stacked.reshape(-1, *shot[0].shape))

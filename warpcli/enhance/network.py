@@ -1,12 +1,16 @@
-"""HDRNet's small network in NumPy: importing torch would take far longer than enhancing a photo."""
+"""HDRNet's small network, without torch: importing that would take far longer than enhancing a photo."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from warpcli.io.images.picture import white, with_depth
+from warpcli.ops import hdrnet
 from warpcli.ops.bilateral import guides
+from warpcli.ops.engine import CpuEngine
+from warpcli.ops.jit.cpu import default_cpu
 from warpcli.ops.resize import nearest
 
 VIEW_SIDE = 256
@@ -49,23 +53,32 @@ class Network:
         self.config, self.state = config, {name: state[name].astype(np.float32) for name in config.shapes()}
         own = {name.removeprefix("guide."): value for name, value in self.state.items() if name.startswith("guide.")}
         self.guide = guides.LearntGuide.pack(config.guide, own)
-        # Every layer is a product with a matrix whose rows follow a patch's (y, x, channel).
-        self._matrices = {
-            name.removesuffix(".weight"): np.moveaxis(value, (0, 1), (-1, -2)).reshape(-1, len(value)).copy()
-            for name, value in self.state.items()
-            if name.endswith(".weight") and not name.startswith("guide.")
-        }
+        self._layers = {name: self._as_matrix(name) for name in hdrnet.LAYERS}
+        self._packed = hdrnet.pack(self._layers)
+
+    def _as_matrix(self, layer: str) -> np.ndarray:
+        """Its rows follow a patch's (y, x, channel), and the last is the bias."""
+        weight = self.state[f"{layer}.weight"]
+        bias = self.state.get(f"{layer}.bias", np.zeros(len(weight), np.float32))
+        return np.vstack([np.moveaxis(weight, (0, 1), (-1, -2)).reshape(-1, len(weight)), bias])
 
     @staticmethod
     def view(colours: np.ndarray) -> np.ndarray:
         """What the network sees of an H,W,3 picture. A smoother filter changes what the authors' models predict."""
-        small = colours if colours.shape[:2] == (VIEW_SIDE, VIEW_SIDE) else nearest(colours, VIEW_SIDE, VIEW_SIDE)
+        small = nearest(colours, VIEW_SIDE, VIEW_SIDE)
         if small.dtype.kind == "u":
             return np.divide(small, white(small.dtype), dtype=np.float32)
         return np.nan_to_num(with_depth(small, np.float32), posinf=1, neginf=0)
 
     def grid(self, view: np.ndarray) -> np.ndarray:
         """12,D,16,16."""
+        if not (cpu := default_cpu()):
+            return self.grid_in_numpy(view)
+        bins = self.config.luma_bins
+        return hdrnet.Predict(self.config.channel_multiplier * bins, bins)(CpuEngine(cpu, 1), view, self._packed)
+
+    def grid_in_numpy(self, view: np.ndarray) -> np.ndarray:
+        """For a machine with no compiler."""
         features = view
         for i in range(4):
             features = _relu(self._convolve(f"splat.{i}", features, stride=2))
@@ -74,26 +87,19 @@ class Network:
             features = _relu(self._convolve(f"global_conv.{i}", features, stride=2))
         scene = self._dense("global_fc.0", features.ravel())
         scene = self._dense("global_fc.2", _relu(self._dense("global_fc.1", _relu(scene))))
-        grid = self._dense("prediction", _relu(local + scene).reshape(-1, len(scene)))
-        return np.ascontiguousarray(grid.T).reshape(12, -1, *local.shape[:2])
+        grid = self._dense("prediction", _relu(local + scene))
+        return grid.transpose(2, 0, 1).copy().reshape(12, -1, *grid.shape[:2])
 
     def _dense(self, layer: str, values: np.ndarray) -> np.ndarray:
-        out = values @ self._matrices[layer]
-        out += self.state.get(f"{layer}.bias", 0)
-        return out
+        return values @ self._layers[layer][:-1] + self._layers[layer][-1]
 
     def _convolve(self, layer: str, features: np.ndarray, stride: int = 1) -> np.ndarray:
-        (side, _, channels), before = features.shape, int(stride == 1)
-        padded = np.zeros((before + side + 1, before + side + 1, channels), np.float32)
-        padded[before:-1, before:-1] = features
-        # Each row of a patch is copied as one item: NumPy is slow over short runs of numbers.
-        (down, across, _), side = padded.strides, side // stride
-        patches = np.ndarray((3, side, side), f"V{3 * across}", padded, 0, (down, stride * down, stride * across))
-        rows = np.empty((side, side, 3), patches.dtype)
-        for row in range(3):
-            rows[..., row] = patches[row]
-        return self._dense(layer, rows.view(np.float32).reshape(side * side, -1)).reshape(side, side, -1)
+        padding = (1, 1) if stride == 1 else (0, 1)
+        padded = np.pad(features, (padding, padding, (0, 0)))
+        patches = sliding_window_view(padded, (3, 3, features.shape[2]))[::stride, ::stride]
+        height, width = patches.shape[:2]
+        return self._dense(layer, patches.reshape(height * width, -1)).reshape(height, width, -1)
 
 
 def _relu(values: np.ndarray) -> np.ndarray:
-    return np.maximum(values, 0, out=values)
+    return np.maximum(values, 0)

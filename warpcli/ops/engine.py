@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol
 
@@ -10,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from warpcli.errors import warn
 from warpcli.ops.arrays import NAMES, Array, as_batch
+from warpcli.ops.jit import driver
 from warpcli.ops.jit.array import GpuArray
 from warpcli.ops.jit.cpu import Cpu, default_cpu
 from warpcli.ops.jit.cuda import Gpu, find_gpu
@@ -63,6 +65,10 @@ class Engine:
     def __init__(self) -> None:
         self.stopwatch = Stopwatch()
 
+    def in_use(self) -> AbstractContextManager[None]:
+        """Within it, a run of calls costs less."""
+        return nullcontext()
+
     def upload(self, array: Array) -> Array:
         """The array on this device, where what is made from it then stays."""
         return array
@@ -100,7 +106,9 @@ class CpuEngine(Engine):
         self.device, self.backend = "cpu", cpu.backend
         self._cpu, self._threads = cpu, threads
 
-    def fill(self, op: Op, inputs: Sequence[Array], outputs: Sequence[Array], scratch: Sequence[Array] = ()) -> None:
+    def fill(
+        self, op: Planner, inputs: Sequence[Array], outputs: Sequence[Array], scratch: Sequence[Array] = ()
+    ) -> None:
         arrays = (*inputs, *scratch, *outputs)
         addresses = [array.ctypes.data for array in arrays]
         with self.stopwatch.stage("compile"):
@@ -114,6 +122,9 @@ class GpuEngine(Engine):
         super().__init__()
         self.device, self.backend, self.ordinal = f"cuda:{gpu.ordinal}", gpu.backend, gpu.ordinal
         self._gpu, self._stream = gpu, Stream.current(gpu.ordinal)
+
+    def in_use(self) -> AbstractContextManager[None]:
+        return driver.on_device(self.ordinal)
 
     def upload(self, array: Array) -> Array:
         if isinstance(array, GpuArray):

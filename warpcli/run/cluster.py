@@ -93,7 +93,8 @@ def _connect(address: str) -> Iterator[Any]:
         raise ClusterError(
             "--scheduler needs the cluster extra: pip install '.[cluster]' in warpcli's folder"
         ) from None
-    for name in ("distributed", "tornado", "asyncio"):  # their logs would repeat each error, with a traceback
+    # Their logs would repeat each error, with a traceback.
+    for name in ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     try:
         asyncio.run(asyncio.wait_for(_greet(address), _CONNECT_S))

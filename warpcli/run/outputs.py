@@ -37,7 +37,7 @@ class Output:
         ending = self.suffix_for(own) if single else ""
         if source.video and self.may_be_video:
             ending = own if own.lower() in video.CONTAINERS.keys() - {".y4m"} else ".mp4"
-        return str(Path(self.name or "", self.default(source.name) + ending))
+        return str(Path(self.name or "", self.default(PIPE if source.is_pipe else source.name) + ending))
 
     def is_video(self, name: str) -> bool:
         return self.may_be_video and (name == PIPE or _ending(name) in video.SUFFIXES)

@@ -135,11 +135,8 @@ class Scheduler:
                 outcome.device, outcome.backend = device.engine.device, device.engine.backend
                 # Before they are read, in case they change meanwhile.
                 inputs = self._job.digest([n]) if self._job.files and not self._job.is_piped else ""
-                frames = [node.get(device) for node in ends]
-                ends.clear()
-                outcome.scores = frames.pop() if self._job.scores else {}
-                with stopwatch.stage("write"):
-                    self._write(outcome, frames, inputs, device)
+                with device.engine.in_use():
+                    self._write(outcome, [ends.pop(0).get(device) for _ in self._job.ends], inputs, device)
         except Exception as error:
             if not (isinstance(error, WarpcliError | OSError) or is_out_of_memory(error)):
                 raise
@@ -155,7 +152,8 @@ class Scheduler:
 
     def _write(self, outcome: Outcome, frames: list[Any], inputs: str, device: Device) -> None:
         """Every file of the output is written before any is renamed into place."""
-        with contextlib.ExitStack() as renames:
+        outcome.scores = frames.pop() if self._job.scores else {}
+        with device.stage("write"), contextlib.ExitStack() as renames:
             for sink, frame in zip(self._job.sinks, frames, strict=True):
                 if isinstance(sink, VideoSink):
                     outcome.video_frames[sink.role] = sink.convert(frame, device)

@@ -1,5 +1,7 @@
 """Between PyAV's frames and the project's. swscale only repacks here: colours are converted by `ops.yuv`."""
 
+from functools import cache
+
 import av
 import numpy as np
 from av.video.reformatter import Interpolation
@@ -15,6 +17,8 @@ ACCURATE = (
     Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
 )
 FULL_RANGE = 2  # FFmpeg's code
+
+_shared_format = cache(PlaneFormat)  # so that a video's matrices are worked out once, and not for each frame
 
 
 def has_alpha(layout: av.VideoFormat) -> bool:
@@ -33,7 +37,7 @@ def plane_format(layout: av.VideoFormat, chroma_location: str, matrix: int, full
     if 4 in (x, y):
         x = y = 1
     site_x, site_y = SITES[chroma_location]
-    return PlaneFormat((x, y), (site_x * (x - 1), site_y * (y - 1)), layout.components[0].bits, matrix, full_range)
+    return _shared_format((x, y), (site_x * (x - 1), site_y * (y - 1)), layout.components[0].bits, matrix, full_range)
 
 
 def unpack(video: Video, frame: av.VideoFrame) -> Picture | Yuv:

@@ -40,7 +40,8 @@ class VideoOutput:
         with av.open(io.BytesIO(), "w", self.container) as container:
             holds = ["rawvideo"] if self.container == Y4M else container.supported_codecs
         if self.encoder.name not in holds:
-            raise FileError(self.name, f"this container cannot hold {self.encoder.name}. End the name in .mkv")
+            other = ".mov or .avi" if self.container == "matroska" else ".mkv"
+            raise FileError(self.name, f"this container cannot hold {self.encoder.name}. End the name in {other}")
         self.layout(deep=False, odd=False)
 
     @property
@@ -78,12 +79,14 @@ class VideoOutput:
             colours = self.source.colours if self.source else Colours()
         return colours._replace(range=FULL_RANGE) if "yuvj" in (self.encoding.pixel_format or "") else colours
 
-    @cached_property
-    def chroma_location(self) -> str:
-        """The source's, unless the codec has one of its own or the picture stays turned."""
+    def chroma_location(self, layout: av.VideoFormat) -> str:
+        """The source's, unless the codec has one of its own, or the chroma has to be resampled anyway."""
         fixed = {"mjpeg": "center", "mpeg1video": "center", "mpeg2video": "left", "mpeg4": "left"}
-        kept = self.source and (self.source.orientation == 1 or self.turn != 1)
-        return fixed.get(self.encoder.name, self.source.chroma_location if self.source and kept else "left")
+        source, location = self.source, "left"
+        if source and (source.orientation == 1 or self.turn != 1):
+            is_alike = av.VideoFormat(source.pixel_format).chroma_height(2) == layout.chroma_height(2)
+            location = source.chroma_location if is_alike else location
+        return fixed.get(self.encoder.name, location)
 
     @property
     def turn(self) -> int:
@@ -107,7 +110,7 @@ class VideoOutput:
         return _is_yuv(self.layout(bool(self.source and is_deep(av.VideoFormat(self.source.pixel_format))), False))
 
     def planes(self, layout: av.VideoFormat) -> PlaneFormat | None:
-        return plane_format(layout, self.chroma_location, self.colours.matrix, self.colours.range == FULL_RANGE)
+        return plane_format(layout, self.chroma_location(layout), self.colours.matrix, self.colours.range == FULL_RANGE)
 
     def layout(self, deep: bool, odd: bool) -> av.VideoFormat:
         """The pixel format, for frames of more than 8 bits or not, and with an odd side or not."""

@@ -45,7 +45,7 @@ class Pipe:
                 os.lseek(descriptor, 0, os.SEEK_SET)
             packets = self._demux(descriptor)
             if (first := next(packets, None)) is None:
-                raise FormatError("has no frames")
+                raise FormatError("has no whole frame")
             self._packets = chain([first], packets)
             fields = describe(_NAME, first.stream, first.decode()[0])
         self.video = Video(times=range(length + 1), key_frames=[], pipe=self, **fields)

@@ -69,6 +69,10 @@ class PlaneFormat:
             raise FormatError(f"has colours that cannot be converted to RGB (H.273's matrix {self.matrix})")
         return np.linalg.inv(from_rgb) @ self.to_unit
 
+    @cached_property
+    def from_rgb(self) -> np.ndarray:
+        return np.linalg.inv(self.to_rgb)
+
 
 @dataclass(frozen=True)
 class Yuv:

@@ -92,6 +92,8 @@ class Writer:
         elif crf is not None:
             self.notes.append(f"{encoder} has no --crf")
         stream = self._container.add_stream(encoder, rate, options)
+        if self._output.container == Y4M:  # threads would only hold frames back from the next program
+            stream.codec_context.thread_count = 1
         stream.codec_context.thread_type = "AUTO"
         stream.time_base = stream.codec_context.time_base = self._time_base
         if source and source.display_matrix:
@@ -116,6 +118,8 @@ class Writer:
         else:
             start, end = self._count, self._count + 1
         frame.pts, frame.time_base = self._first + start, self._time_base
+        frame.colorspace, frame.color_range = coder.colorspace, coder.color_range  # ProRes takes its tags from these
+        frame.color_primaries, frame.color_trc = coder.color_primaries, coder.color_trc
         self._durations[frame.pts] = end - start
         self._count += 1
         self._mux(self._stream.encode(frame))
@@ -128,7 +132,12 @@ class Writer:
         tags = tags._replace(matrix=0) if frame.format.is_rgb else tags
         coder.colorspace, coder.color_range, coder.color_primaries, coder.color_trc = tags
         if planes and planes.steps != (1, 1):
-            coder.options |= {"chroma_sample_location": output.chroma_location}
+            coder.options |= {"chroma_sample_location": output.chroma_location(frame.format)}
+            if output.encoder.name.startswith("libx26") and (
+                frame.width % planes.steps[0] or frame.height % planes.steps[1]
+            ):
+                problem = f"{output.encoder.name} cannot hold {frame.width}x{frame.height} as {frame.format.name}"
+                raise FileError(output.name, f"{problem}. Give --pixel-format yuv444p, or --codec vp9 or ffv1")
 
     def finish(self) -> None:
         self._mux(self._stream.encode(None))

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import threading
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from warpcli.errors import DeviceError
 
 INSTALL_CUDA = "install the cuda extra (pip install '.[cuda]' in warpcli's folder)"
+
+_current = threading.local()
 
 
 def is_installed() -> bool:
@@ -68,9 +71,15 @@ def primary_context(ordinal: int) -> Any:
 
 @contextlib.contextmanager
 def on_device(ordinal: int) -> Iterator[None]:
-    """Makes a device current in this thread, and then puts back the caller's."""
+    """Makes a device current in this thread, and then puts back the caller's. Inside itself it costs nothing."""
+    outer = getattr(_current, "ordinal", None)
+    if outer == ordinal:
+        yield
+        return
     call("cuCtxPushCurrent", primary_context(ordinal))
+    _current.ordinal = ordinal
     try:
         yield
     finally:
+        _current.ordinal = outer
         call("cuCtxPopCurrent")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,10 +19,13 @@ if TYPE_CHECKING:
 
 
 def nearest(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    if image.shape[:2] == (height, width):
+        return image
     rows, columns = _centres(height, image.shape[0]), _centres(width, image.shape[1])
     return image[rows].take(columns, 1)
 
 
+@lru_cache(maxsize=64)
 def _centres(count: int, size: int) -> np.ndarray:
     return (2 * np.arange(count) + 1) * size // (2 * count)
 
