@@ -1,8 +1,10 @@
-"""Measures whole commands: how soon they start, and how much memory they take. It needs 3 GB of disk.
+"""Measures whole commands: how soon they start, and how much memory they take. It needs Linux and 3 GB of disk.
 
 python benchmarks/commands.py
 """
 
+import contextlib
+import itertools
 import os
 import subprocess
 import sys
@@ -11,26 +13,58 @@ import time
 import timeit
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
 from warpcli import io
 
 SAMPLES = Path(__file__).resolve().parent.parent / "samples"
-# A process's peak starts at its parent's size, so a small parent stands in between.
-PEAK = "import os, sys; print(os.wait4(os.posix_spawn(sys.executable, sys.argv[1:], os.environ), 0)[2].ru_maxrss)"
+# What a video job is held against: the same video decoded and encoded again.
+RECODE = """
+import av, sys
+with av.open(sys.argv[1]) as source, av.open("floor.mp4", "w") as out:
+    ours = out.add_stream("libx264", 25, {"preset": "veryfast", "crf": "18"}, width=1920, height=1080)
+    source.streams.video[0].thread_type = ours.codec_context.thread_type = "AUTO"
+    for frame in source.decode(video=0):
+        frame.pict_type = 0
+        out.mux(ours.encode(frame))
+    out.mux(ours.encode(None))
+"""
 
 
 def warpcli(arguments: str) -> list[str]:
-    return [sys.executable, "-m", "warpcli", *arguments.split(), "-q", "-y"]
+    return [sys.executable, "-m", "warpcli", *arguments.split(), "-q", "-y", "--device", "cpu"]
 
 
-def report(title: str, arguments: str, **environment: str) -> None:
-    start = time.perf_counter()
-    kilobytes = subprocess.check_output(
-        [sys.executable, "-Sc", PEAK, *warpcli(arguments)], env=os.environ | environment
-    )
-    print(f"{title:44}{time.perf_counter() - start:6.2f} s {int(kilobytes) / 1000:6.0f} MB", flush=True)
+def megabytes(pid: int) -> float:
+    """Of a process and its children. A page that they share counts once."""
+    with contextlib.suppress(OSError, IndexError):
+        own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1000
+        return own + sum(map(megabytes, map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())))
+    return 0
+
+
+def report(title: str, command: list[str], **environment: str) -> None:
+    start, peak = time.perf_counter(), 0.0
+    with subprocess.Popen(command, env=os.environ | environment) as job:
+        while job.poll() is None:
+            peak = max(peak, megabytes(job.pid))
+            time.sleep(0.02)
+    assert job.returncode == 0
+    print(f"{title:44}{time.perf_counter() - start:6.2f} s {peak:6.0f} MB", flush=True)
+
+
+def repeat(name: str, model: str, times: int) -> None:
+    """A video of the same packets again and again."""
+    with av.open(model) as source, av.open(name, "w") as out:
+        stream, packets = out.add_stream_from_template(source.streams.video[0]), list(source.demux())[:-1]
+        length = sum(packet.duration for packet in packets)
+        for turn, packet in itertools.product(range(times), packets):
+            copy = av.Packet(bytes(packet))
+            copy.pts, copy.dts = packet.pts + turn * length, packet.dts + turn * length
+            copy.stream, copy.is_keyframe, copy.time_base = stream, packet.is_keyframe, packet.time_base
+            out.mux(copy)
 
 
 def fill(folder: str, model: str, count: int) -> None:
@@ -43,15 +77,26 @@ def main() -> None:
     frame, flow = io.read_image(SAMPLES / "frame_b.png"), io.read_flow(SAMPLES / "flow_ab.flo")
     io.write_image("frame.png", cv2.resize(frame, (1920, 1080)))
     io.write_flow("flow.flo", 4 * cv2.resize(flow, (1920, 1080)))
-    report("one 1080p frame, with nothing compiled", "warp frame.png flow.flo", WARPCLI_CACHE_DIR="cold")
-    report("the same again", "warp frame.png flow.flo", WARPCLI_CACHE_DIR="cold")
-    for count in (48, 480):
+    for title in ("one 1080p frame, with nothing compiled", "the same again"):
+        report(title, warpcli("warp frame.png flow.flo"), WARPCLI_CACHE_DIR="cold")
+    for count in (50, 500):
         fill(f"frames{count}", "frame.png", count)
         fill(f"flows{count}", "flow.flo", count)
-        report(f"{count} frames, two at a time", f"warp frames{count} flows{count} -j 2")
-    report("48 frames to a video", "warp frames48 flows48 -j 2 -o out.mp4")
+        report(f"{count} frames", warpcli(f"warp frames{count} flows{count}"))
     io.write_image("huge.jpg", cv2.resize(frame, (12250, 8164)))
-    report("enhance, 100 megapixels (300 MB decoded)", "enhance huge.jpg")
+    subprocess.run(warpcli("enhance frame.png"), check=True)  # so that nothing is left to compile
+    report("enhance, 100 megapixels (300 MB decoded)", warpcli("enhance huge.jpg"))
+
+    subprocess.run(warpcli("warp frames50 flows50 -o short.mp4"), check=True)
+    for command in ("enhance short.mp4", "shift short.mp4 --by 2,0"):
+        subprocess.run(warpcli(f"{command} --frames 1"), check=True)
+    for count in (100, 1000):
+        repeat(f"{count}.mp4", "short.mp4", count // 50)
+        report(f"a video of {count} frames, only recoded", [sys.executable, "-c", RECODE, f"{count}.mp4"])
+        report("the same, enhanced", warpcli(f"enhance {count}.mp4"))
+    repeat("hour.mp4", "short.mp4", 1800)
+    report("the first second of an hour", warpcli("shift hour.mp4 --by 2,0 --frames 1-25"))
+    report("the last second of an hour", warpcli("shift hour.mp4 --by 2,0 --frames 89976-"))
 
     fill("many", "frame.png", 100_000)
     fill("many_flows", "flow.flo", 100_000)

@@ -16,6 +16,7 @@ from warpcli.errors import DeviceError
 from warpcli.io.files import MAX_PIXELS, PIPE
 from warpcli.io.flows import FlowFormat, FlowOptions
 from warpcli.io.video import Encoding
+from warpcli.ops.checks import MAX_SIDE
 from warpcli.ops.engine import gpu_ordinal
 from warpcli.run import report, tuning
 from warpcli.run.runner import Settings
@@ -58,6 +59,14 @@ def _parse_shard(text: str) -> tuple[int, int]:
     if not found or int(found[1]) >= int(found[2]):
         raise typer.BadParameter(f"{text!r} is not I/N with I from 0 to N-1, as in 0/4", param_hint="--shard")
     return int(found[1]), int(found[2])
+
+
+def parse_offset(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*([-+]?[0-9]{1,99})\s*,\s*([-+]?[0-9]{1,99})\s*", text)
+    if not found:
+        raise typer.BadParameter(f"{text!r} is not two whole numbers, as in -3,0", param_hint="--by")
+    dx, dy = (max(-MAX_SIDE, min(int(number), MAX_SIDE)) for number in found.groups())
+    return dx, dy
 
 
 def _parse_span(text: str) -> tuple[int, int | None]:

@@ -73,6 +73,8 @@ class Job:
 
     def digest(self, indices: Sequence[int], whole_video: bool = False) -> str:
         """Of the inputs of one output, or of all that go into a video."""
+        if self.is_piped:  # nothing can vouch for a pipe
+            return ""
         origins = [self.origins(n) for n in indices]
         if whole_video and indices[0]:  # a part of a smoothed sequence also depends on the files before it
             own = {slot.path for slot in origins[0].values()}

@@ -25,16 +25,14 @@ from warpcli.run.scheduler import Scheduler
 _LONGEST_PART = 8  # outputs; enough to make the cost of a message small
 
 
-def can_fork() -> bool:
-    """A lock that another thread holds would stay held in the child, and macOS's own libraries start threads."""
-    return sys.platform == "linux" and threading.active_count() == 1
-
-
 class Processes:
     def __init__(self, job: Job, count: int, keep_going: bool) -> None:
-        """Starts as many as the system grants, which may be none."""
+        """Starts as many as can be started, which may be none."""
         self._job, self._keep_going = job, keep_going
         self.workers: dict[Connection, Any] = {}
+        # A lock that another thread holds would stay held in the child, and macOS's own libraries start threads.
+        if sys.platform != "linux" or threading.active_count() > 1:
+            return
         context = get_context("fork")
         # Ctrl-C reaches every process of the job. It stays blocked in the workers, and the parent ends them.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])

@@ -3,20 +3,19 @@
 import contextlib
 import re
 import time
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 from warpcli.errors import EndOfPipe, FileError
-from warpcli.io.files import PIPE, replacing
 from warpcli.io.video import ENDLESS
-from warpcli.ops.jit.cpu import default_cpu, usable_cores
-from warpcli.run import device, tuning
+from warpcli.ops.jit.cpu import usable_cores
+from warpcli.run import device, executors, tuning
 from warpcli.run.claims import claiming
 from warpcli.run.disk import IS_AN_INPUT, Disk
 from warpcli.run.earlier import Earlier
+from warpcli.run.encoding import encoding
 from warpcli.run.job import Job, Outcome
 from warpcli.run.report import Report, holds_timings
-from warpcli.run.scheduler import MOST_THREADS, Scheduler
 
 # Of a pipe's outputs, which have no end, this many are checked and claimed, with any that a file is named like.
 _FORESEEN_OUTPUTS = 10_000
@@ -54,16 +53,14 @@ class Run:
 
         disk, self.indices = Disk(), wanted[shard::shards]
         planned = job.paths(self._foreseen(wanted, disk))
-        claims = [
-            *((path, "--timings") for path in settings.report_files),
-            *((p, job.source.slot(n).path) for p, n in planned),
-        ]
-        disk.check_distinct(claims, (slot.path for listing in job.listings for slot in listing.files))
+        makers = [(path, "--timings") for path in settings.report_files]
+        makers += [(path, job.source.slot(n).path) for path, n in planned]
+        disk.check_distinct(makers, (slot.path for listing in job.listings for slot in listing.files))
         self._paths = dict(planned if shards == 1 else job.paths(self._foreseen(self.indices, disk)))
         replaceable: Collection[str] = ()
         if job.sinks and (settings.resume or passed_over):
             earlier = Earlier(job, {path: n for path, n in self._paths.items() if disk.has(path)})
-            for path in earlier.foreign:
+            for path in earlier.foreign if passed_over else ():
                 if disk.real(path) in passed_over:
                     raise FileError(path, IS_AN_INPUT)
             if settings.resume:
@@ -91,88 +88,49 @@ class Run:
     def outcomes(self) -> Iterator[Iterator[Outcome]]:
         """Any worker processes have been forked by the time that the block begins."""
         tuning.for_frames()
-        with claiming(self._claims), contextlib.ExitStack() as stack:
-            Disk().clear_partials(self._paths)
-            made = stack.enter_context(self._making()) if self.indices else iter(())
-            yield stack.enter_context(contextlib.closing(self._finish(made)))
+        with (
+            claiming(self._claims),
+            self._clearing_partials(),
+            self._executor() as made,
+            contextlib.closing(self._finish(made)) as finished,
+        ):
+            yield finished
         self.report.wall_s = time.perf_counter() - self._start
 
     @contextlib.contextmanager
-    def _making(self) -> Iterator[Iterator[Outcome]]:
-        job, indices, address = self._job, self.indices, self._settings.scheduler
-        cores = min(self._settings.jobs or usable_cores(), max(usable_cores(), MOST_THREADS))
-        workers = min(cores, len(indices))
-        with contextlib.ExitStack() as stack:
-            if address:
-                from warpcli.run import cluster
+    def _clearing_partials(self) -> Iterator[None]:
+        """Those that a killed run left, and afterwards those of a worker that was stopped or lost."""
+        Disk().clear_partials(self._paths)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                Disk().clear_partials(self._paths)
 
-                stack.callback(lambda: Disk().clear_partials(self._paths))  # of any worker that was lost
-                yield stack.enter_context(
-                    contextlib.closing(cluster.run(address, job, self.device, indices, self._keep_going))
-                )
-                return
-            if self.device == "auto":
-                self.device = device.choose(job, indices[0], len(indices), min(workers, usable_cores()))
-            # A video's frames pass through one decoder or encoder, and a GPU would have to be started in each process.
-            is_apart = self.device == "cpu" and not (job.videos or any(listing.video for listing in job.listings))
-            if is_apart and 1 < cores <= len(indices) and default_cpu():
-                from warpcli.run import processes
-
-                if processes.can_fork():
-                    stack.callback(lambda: Disk().clear_partials(self._paths))
-                    pool = stack.enter_context(contextlib.closing(processes.Processes(job, workers, self._keep_going)))
-                    if pool.workers:
-                        yield pool.run(indices)
-                        return
-            scheduler = stack.enter_context(contextlib.closing(Scheduler(job, self.device, workers, cores // workers)))
-            yield scheduler.run(indices)
+    def _executor(self) -> contextlib.AbstractContextManager[Iterator[Outcome]]:
+        job, indices, settings = self._job, self.indices, self._settings
+        if not indices:
+            return contextlib.nullcontext(iter(()))
+        if settings.scheduler:
+            return executors.on_cluster(settings.scheduler, job, indices, self.device, self._keep_going)
+        if self.device == "auto":
+            cores = min(settings.jobs or usable_cores(), usable_cores())
+            self.device = device.choose(job, indices[0], len(indices), cores)
+        return executors.on_this_machine(job, indices, self.device, self._keep_going, settings.jobs)
 
     def _finish(self, made: Iterator[Outcome]) -> Generator[Outcome]:
-        with self._writing_videos() as write:
+        report = self.report
+        with encoding(self._job, self.indices, report) as encode:
             for outcome in made:
-                if isinstance(outcome.error, EndOfPipe) and (self.report.outcomes or self._settings.shard[0]):
+                # A pipe may end before a later shard has had a frame, but not before the whole job has.
+                if isinstance(outcome.error, EndOfPipe) and (report.outcomes or self._settings.shard[0]):
                     break
                 if outcome.error and outcome.ends_job(self._keep_going):
                     raise outcome.error
-                write(outcome)
-                self.report.outcomes.append(outcome)
+                encode(outcome)
+                report.outcomes.append(outcome)
                 yield outcome
-            self.report.outcomes.sort(key=lambda outcome: outcome.n)
+        report.outcomes.sort(key=lambda outcome: outcome.n)
         for listing in self._job.listings:
             if listing.slots[0].has_changed:
-                self.report.notes.append(
-                    f"{listing.name} changed while the job ran. Add --resume to use it as it is now"
-                )
-
-    @contextlib.contextmanager
-    def _writing_videos(self) -> Iterator[Callable[[Outcome], None]]:
-        job, indices = self._job, self.indices
-        if not (job.videos and indices):
-            yield lambda _: None
-            return
-        from warpcli.io.video.writer import writing
-
-        first, last = (job.source.slot(n).frame or 0 for n in (indices[0], indices[-1]))
-        span = range(first, last + 1) if len(indices) < len(job.source) else None
-        inputs = "" if job.is_piped else job.digest(indices, whole_video=True)
-        with contextlib.ExitStack() as renames:
-            files = [
-                None if sink.output.path == PIPE else renames.enter_context(replacing(sink.name)) for sink in job.videos
-            ]
-            with contextlib.ExitStack() as encoders:
-                writers = {
-                    sink.role: encoders.enter_context(writing(sink.output, file, span))
-                    for sink, file in zip(job.videos, files, strict=True)
-                }
-
-                def write(outcome: Outcome) -> None:
-                    start = time.perf_counter()
-                    for role, writer in writers.items():
-                        writer.write(outcome.video_frames.pop(role), job.source.slot(outcome.n).frame)
-                    outcome.seconds["write"] += time.perf_counter() - start
-
-                yield write
-            for sink, file in zip(job.videos, files, strict=True):
-                self.report.notes += writers[sink.role].notes
-                if file and job.journal:
-                    job.journal.append(sink.role, sink.name, file, inputs, self.report.device, self.report.scores)
+                report.notes.append(f"{listing.name} changed while the job ran. Add --resume to use it as it is now")

@@ -134,7 +134,7 @@ class Scheduler:
                 device.engine.stopwatch, device.notes = stopwatch, outcome.notes
                 outcome.device, outcome.backend = device.engine.device, device.engine.backend
                 # Before they are read, in case they change meanwhile.
-                inputs = self._job.digest([n]) if self._job.files and not self._job.is_piped else ""
+                inputs = self._job.digest([n]) if self._job.files else ""
                 with device.engine.in_use():
                     self._write(outcome, [ends.pop(0).get(device) for _ in self._job.ends], inputs, device)
         except Exception as error:

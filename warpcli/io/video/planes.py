@@ -80,6 +80,10 @@ class Yuv:
     format: PlaneFormat
 
     @property
+    def channels(self) -> int:
+        return len(self.planes)
+
+    @property
     def alpha(self) -> bool:
         return len(self.planes) == 4
 
