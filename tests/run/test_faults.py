@@ -1,5 +1,6 @@
 """Rival jobs, worker processes, and a system that says no."""
 
+import fcntl
 import os
 import signal
 import stat
@@ -16,6 +17,7 @@ from tests.helpers import SAMPLES, contents, made_from, run_python, start_python
 from tests.run.test_resume import WARP, litter, start_midway, write_job
 from tests.run.videos import STILL, write_clip
 from warpcli import io
+from warpcli.cli import summary
 from warpcli.io.files import make_folders
 
 
@@ -146,3 +148,29 @@ def test_a_tree_of_1100_levels(cli):
             assert "too deep" in cli("shift", "in/**/*.png", *STILL, status=1).err
     finally:
         subprocess.run(["rm", "-rf", "in", "out"], check=True)  # pytest's own clearing would recurse
+
+
+def test_a_folder_that_another_program_has_locked(cli):
+    write_frames("frames", [1])
+    Path("out").mkdir()
+    fcntl.flock(folder := os.open("out", os.O_RDONLY), fcntl.LOCK_EX)
+    cli("shift", "frames", *STILL, "-o", "out")
+    os.close(folder)
+    assert made_from("out") == {"0001.png": 1}
+
+
+def test_ctrl_c_that_the_shell_ignores_stays_ignored(cli):
+    write_frames(".", [1])
+    hook = "lambda event, args: event == 'import' and args[0] in ('numpy', 'isal') and os.kill(os.getpid(), 2)"
+    program = f"import os, signal, sys, warpcli.cli as c; signal.signal(2, signal.SIG_IGN); sys.addaudithook({hook})"
+    run_python("-c", f"{program}; c.main()", "shift", "0001.png", *STILL)
+    assert Path("0001_shifted.png").exists()
+
+
+def test_a_failed_frame_keeps_no_buffer(cli, monkeypatch):
+    write_frames("frames", [1])
+    Path("frames/0001.png").write_bytes(Path("frames/0001.png").read_bytes()[:-20])
+    monkeypatch.setattr(summary, "show", lambda report, _: errors.append(report.outcomes[0].error))
+    errors = []
+    cli("shift", "frames", *STILL, "--keep-going", status=1)
+    assert "0001.png: is a damaged" in str(errors[0]) and not (errors[0].__traceback__ or errors[0].__context__)

@@ -99,7 +99,7 @@ def test_a_pipes_outputs_destroy_nothing(piped):
     ("change", "options", "message"),
     [
         (lambda data: b"", "", "stdin: is empty"),
-        (lambda data: b"<html>" * 99, "", "stdin: is not sound YUV4MPEG2"),
+        (lambda data: b"<html>" * 99, "", "stdin: is not valid YUV4MPEG2"),
         (lambda data: data[: data.index(b"FRAME")], "", "stdin: has no whole frame"),
         (lambda data: data[:-100], "", "stdin: is cut short in frame 6"),
         (lambda data: data[:200], "", "stdin: has no whole frame"),

@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from tests.helpers import SAMPLES, identity_grid, uniform_flow
+from tests.helpers import SAMPLES, contents, identity_grid, uniform_flow
 from tests.run.videos import (
     CENTRES,
     PATCHES,
@@ -203,12 +203,13 @@ def test_a_pixel_format_that_cannot_be(refused, options, message):
 def test_max_pixels_holds_for_every_frame(cli, refused):
     with av.open("grows.mkv", "w") as container:
         stream = container.add_stream("mjpeg", 25, width=32, height=32, pix_fmt="yuvj420p")
-        for index, side in enumerate((32, 32, 256)):
+        for index, side in enumerate((32, 32, 256, 32, 32, 32, 32)):
             coder = av.CodecContext.create("mjpeg", "w")
             coder.width, coder.height, coder.pix_fmt, coder.time_base = side, side, "yuvj420p", stream.time_base or 1
             (packet,) = coder.encode(noise_frame("yuvj420p", (side, side)))
             packet.stream, packet.pts, packet.dts = stream, index, index
             container.mux(packet)
     for options in (["-o", "frames"], ["-o", "more", "--keep-going"]):
-        error = cli("shift", "grows.mkv", *STILL, *options, "--max-pixels", 2000, status=1).err
+        error = cli("shift", "grows.mkv", *STILL, *options, "--max-pixels", 2000, "-j", 4, status=1).err
         assert "grows.mkv: its header claims 256x256 pixels, over the limit of 2,000" in error
+        assert list(contents(options[1])) == ["000001.png", "000002.png"]  # a later frame could be taken for another

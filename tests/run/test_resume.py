@@ -16,7 +16,7 @@ from tests.helpers import contents, noise, run_python, start_python, write_frame
 from tests.run.videos import noise_frame, write_video
 from warpcli import io
 from warpcli.enhance.model_files import BUNDLED
-from warpcli.run import device as auto
+from warpcli.run import auto
 from warpcli.run.resume import Journal
 
 WARP = ("warp", "frames", "flow.flo")
@@ -198,6 +198,7 @@ def test_outputs_that_lie_beside_their_inputs_resume(cli, command):
     whole = contents(".")
     Path(first[-1]["output"]).unlink()
     assert json.loads(cli(*command.split(), "--resume", "--timings", "-").out)["frames"] == 1
+    os.utime(first[0]["source"], ns=(0, 0))
     cli(*command.split(), "-y")
     assert contents(".") == whole
 
@@ -208,6 +209,9 @@ def test_what_an_earlier_job_made_is_still_an_input(cli, refused):
     assert "is also an input" in refused("shift", "frames_warped", "--by", "1,0", "-y", "-o", "frames_warped/%d.png")
     write_frames("frames_warped", [1], name="cover.png")
     assert "is also an input" in refused("shift", "frames_warped", "--by", "1,0", "-y", "-o", "frames_warped/%d.png")
+    for again in (["-y"], ["--resume"]):  # the same options do not make it the same job
+        error = refused("warp", "frames_warped", "flow.flo", "-o", "frames_warped/%d.png", *again)
+        assert "is also an input" in error
     assert "3 frames" in cli("shift", "frames_warped", "--by", "1,0", "-o", "frames_warped/again_%d.png").err
 
 

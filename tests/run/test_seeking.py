@@ -124,6 +124,20 @@ def test_a_part_of_a_smoothed_video_is_made_again_when_a_frame_before_it_changes
     assert json.loads(cli(*enhance).out)["frames"] == 2
 
 
+def test_a_packet_that_is_no_frame(cli):
+    write_moving("full.avi", "mpeg4", {"g": "250"})
+    with av.open("full.avi") as source, av.open("dropped.avi", "w") as file:
+        stream = file.add_stream_from_template(source.streams.video[0])
+        for index, packet in enumerate(list(source.demux())[:-1]):
+            if index == 33:  # the same time, but "not coded", as Xvid writes a frame that it drops
+                bits = int.from_bytes(bytes(packet)[4:6]) >> 6 << 6 | 0b011111
+                packet = av.Packet(b"\0\0\1\xb6" + bits.to_bytes(2))
+                packet.pts = packet.dts = index
+            packet.stream = stream
+            file.mux(packet)
+    assert len(frames_of("dropped.avi")) == 149 and "149 frames" in cli("shift", "dropped.avi", *STILL).err
+
+
 def test_a_video_in_two_roles_is_decoded_once(cli, decoded):
     write_clip("clip.mp4")
     cli("flow", "estimate", "clip.mp4", "-o", "forward", "--backward", "back", "--preset", "fast")

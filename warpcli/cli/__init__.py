@@ -6,8 +6,11 @@ import sys
 
 
 def main(arguments: list[str] | None = None) -> None:
-    if arguments is None:  # the process is ours
+    # With no arguments the process is ours. A shell may have told it to ignore Ctrl-C, as for a job in the background.
+    minds_ctrl_c = arguments is None and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if minds_ctrl_c:
         signal.signal(signal.SIGINT, lambda *_: os._exit(130))  # until there is something to tidy up
+    if arguments is None:
         _open_closed_streams()
     # Frames are the parallelism, and NumPy starts sooner without a pool of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -15,7 +18,7 @@ def main(arguments: list[str] | None = None) -> None:
 
     from warpcli.cli import app
 
-    app.run(sys.argv[1:] if arguments is None else arguments, owns_process=arguments is None)
+    app.run(sys.argv[1:] if arguments is None else arguments, minds_ctrl_c)
 
 
 def _open_closed_streams() -> None:

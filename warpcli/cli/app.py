@@ -51,11 +51,11 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     return app
 
 
-def run(arguments: list[str], owns_process: bool) -> None:
+def run(arguments: list[str], minds_ctrl_c: bool) -> None:
     # Setting up only the command that was named keeps the start quick.
     app = build_app(tuple(name for name in COMMANDS if arguments[:1] == [name]) or COMMANDS)
     try:
-        with Interrupts(owns_process), warnings.catch_warnings():
+        with Interrupts(minds_ctrl_c), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
             app(arguments, prog_name="warpcli")
     except KeyboardInterrupt:

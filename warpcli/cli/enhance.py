@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from warpcli.cli.job import Command
+from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import JobOptions, Source, check_finite, with_options
 from warpcli.clips import Clip
 from warpcli.clips.enhance import Enhanced, Predicted, Steadied, Uploaded
@@ -42,8 +42,8 @@ def command(
         raise typer.BadParameter("give --model or --like, not both")
     output = Output(options.output, "enhanced")
     names = {"source": source, "edited": like, "model": None if like else str(model_files.locate(model or "auto"))}
-    job = Command("enhance", options, names, output=output)
-    frames = whole(job.source())
+    job = JobBuilder("enhance", options, names, output=output)
+    frames = whole(job.source(for_kernel=strength > 0))
     uploaded, edited, models = Uploaded(frames), None, None
     looks: Clip
     if like:

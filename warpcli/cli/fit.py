@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from warpcli.cli.job import Command
+from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import FileOptions, with_options
 from warpcli.clips.fit import FitScores, FittedLooks, GridFiles
 from warpcli.clips.pairing import match, whole
@@ -31,7 +31,7 @@ def command(
     """
     grid_size = _parse_size(size) if size else None
     output = Output(options.output, "grid", ".npy", (".npy",), may_be_video=False)
-    job = Command("fit", options, {"source": before, "edited": after}, output=output)
+    job = JobBuilder("fit", options, {"source": before, "edited": after}, output=output)
     frames = whole(job.pictures("source"))
     edited = match(job.pictures("edited"), frames)
     looks = FittedLooks(frames, edited, False, grid_size)

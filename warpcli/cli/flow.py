@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from warpcli.cli import flow_reports
-from warpcli.cli.job import Command
+from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import (
     FileOptions,
     FlowFormatOption,
@@ -56,7 +56,7 @@ def estimate(
 
     Example: warpcli flow estimate clip.mp4 -o flows --backward back
     """
-    job = Command(
+    job = JobBuilder(
         "flow estimate",
         options,
         {"source": source, "second": second},
@@ -89,7 +89,7 @@ def show(
 
     Example: warpcli flow show flows -o flows.mp4 --legend
     """
-    job = Command("flow show", options, {"source": flow}, output=Output(options.output, "colour", ".png"))
+    job = JobBuilder("flow show", options, {"source": flow}, output=Output(options.output, "colour", ".png"))
     source = whole(job.flows("source", reading.options))
     if max_flow is None:
         job.check({"source": source}, output=source)  # so that a refusal does not come after a long survey
@@ -116,7 +116,7 @@ def convert(
     """
     if out and options.output:
         raise typer.BadParameter("give the output once, after the flow or with -o")
-    job = Command(
+    job = JobBuilder(
         "flow convert", options, {"source": flow}, output=_flow_output(out or options.output, "converted", to)
     )
     source = whole(job.flows("source", reading.options))
@@ -141,7 +141,7 @@ def occlusion(
     Example: warpcli flow occlusion ab.flo ba.flo -o occluded.png
     """
     names = {"source": forward, "backward": backward}
-    job = Command("flow occlusion", options, names, output=Output(options.output, "occlusion", ".png"))
+    job = JobBuilder("flow occlusion", options, names, output=Output(options.output, "occlusion", ".png"))
     source = whole(job.flows("source", reading.options))
     # A backward flow may be named after the later frame.
     back = match(job.flows("backward", reading.options), source, offset="accept")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from warpcli.cli import terminal
-from warpcli.cli.job import Command
+from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import AsJson, FileOptions, FlowFitting, FlowReading, Flows, ReadOptions, with_options
 from warpcli.clips import flow as clips
 from warpcli.clips.motion import Fitted
@@ -26,7 +26,7 @@ def info(flow: Flows, *, as_json: AsJson = False, reading: FlowReading, options:
     Example: warpcli flow info flow.flo --json
     """
     _check_stdout(as_json, options)
-    job = Command("flow info", options, {"source": flow})
+    job = JobBuilder("flow info", options, {"source": flow})
     source = whole(job.flows("source", reading.options))
     show = partial(_show_info, as_json=as_json, single=source.timeline.form == "file")
     job.run({"source": source}, clips.Described(source), show)
@@ -48,7 +48,7 @@ def evaluate(
     """
     _check_stdout(as_json, options)
     output = Output(options.output, "error", ".png", may_be_video=False) if options.output else None
-    job = Command("flow eval", options, {"source": estimate, "truth": truth}, output=output)
+    job = JobBuilder("flow eval", options, {"source": estimate, "truth": truth}, output=output)
     ours, every_truth = whole(job.flows("source", reading.options)), job.flows("truth", reading.options)
     true = match(every_truth, ours)
     if len(every_truth) > len(ours):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from warpcli.cli.job import Command
+from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import JobOptions, Source, parse_offset, with_options
 from warpcli.clips.pairing import match, whole
 from warpcli.clips.shift import Shifted
@@ -25,7 +25,7 @@ def command(source: Source, *, by: By = None, table: Table = None, options: JobO
     if bool(by) == bool(table):
         raise typer.BadParameter("give either --by DX,DY or --table FILE")
     offsets = tuple(map(parse_offset, by or ()))
-    job = Command("shift", options, {"source": source, "table": table}, output=Output(options.output, "shifted"))
+    job = JobBuilder("shift", options, {"source": source, "table": table}, output=Output(options.output, "shifted"))
     frames = whole(job.source())
     tables = match(job.files("table", TABLES, read_table), frames) if table else None
     job.run({"source": frames, "table": tables}, output=Shifted(frames, tables, offsets))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from warpcli.cli.job import Command
+from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import JobOptions, Source, with_options
 from warpcli.clips.pairing import match, whole
 from warpcli.clips.slice import Sliced
@@ -33,7 +33,7 @@ def command(
     Example: warpcli slice photo.jpg grid.npy -o edited.jpg
     """
     names = {"source": source, "grid": grid, "guide": guide}
-    job = Command("slice", options, names, output=Output(options.output, "sliced"))
+    job = JobBuilder("slice", options, names, output=Output(options.output, "sliced"))
     frames = whole(job.source())
     grids = match(job.files("grid", GRIDS, read_grid), frames)
     guides = match(job.pictures("guide"), frames) if guide else None

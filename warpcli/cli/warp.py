@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from warpcli.cli.job import Command
+from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import FlowFitting, FlowReading, JobOptions, with_options
 from warpcli.clips import Clip, pairing
 from warpcli.clips.flow_pairing import Pairing
@@ -52,7 +52,7 @@ def command(
     """
     if splat and (border != "blank" or interpolation == "bicubic"):
         raise typer.BadParameter("a splat has no --border, and is bilinear or nearest", param_hint="--splat")
-    job = Command(
+    job = JobBuilder(
         "warp",
         options,
         {"source": source, "flow": flow, "occlusion": occlusion, "target": target},

@@ -24,7 +24,7 @@ class Clip:
     under their names. So no name may change, and a new option must default to the old behaviour.
     """
 
-    # What a pixel costs one core, of the work that a GPU would take over. See `run.device`.
+    # What a pixel costs one core, of the work that a GPU would take over. See `run.auto`.
     kernel_ns: ClassVar[float] = 0
 
     @cached_property

@@ -31,7 +31,7 @@ class Flow:
 
     @property
     def vectors(self) -> np.ndarray:
-        """With NaN where they are unknown."""
+        """With NaN where they are unknown. They are marked in place, which makes no difference to a kernel."""
         return self.derive("marked", lambda: mark_unknown(self.unmarked))
 
     def on(self, device: Device) -> Pixels:

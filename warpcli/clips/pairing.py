@@ -65,10 +65,10 @@ def pair(
     for sequence, its_flows in _side_by_side(ours, theirs):
         pairs, its_notes = flow_pairing.pair(sequence, its_flows, asked)
         for flow, own, sampled in pairs:
-            source, namesake = (own, sampled) if forward else (sampled, own)
+            source, named = (own, sampled) if forward else (sampled, own)
             sources.append(first_frame + source)
             chosen.append(first_flow + flow)
-            slots.append(sequence[namesake])
+            slots.append(sequence[named])
         notes += its_notes
         first_frame, first_flow = first_frame + len(sequence), first_flow + len(its_flows)
     if not slots:

@@ -151,7 +151,7 @@ def title(name: str) -> str:
     path = Path(name)
     if os.path.lexists(name) and not path.is_dir():
         return path.stem
-    return Path(os.path.abspath(_fixed_part(name))).name or "frames"  # noqa: PTH100 (resolve would follow links)
+    return Path(os.path.abspath(fixed_part(name))).name or "frames"  # noqa: PTH100 (resolve would follow links)
 
 
 def _natural(name: str) -> str:
@@ -213,7 +213,7 @@ def _numbered(pattern: str) -> Iterator[Slot]:
 
 
 def _matches(pattern: str, skipped: Collection[str]) -> Iterator[Slot]:
-    top = _fixed_part(pattern)
+    top = fixed_part(pattern)
     try:
         matches = glob.glob(str(Path(pattern).relative_to(top)), root_dir=top, recursive=True)  # noqa: PTH207
     except RecursionError:
@@ -225,7 +225,7 @@ def _matches(pattern: str, skipped: Collection[str]) -> Iterator[Slot]:
             yield _slot(str(path), *os.path.split(match))
 
 
-def _fixed_part(name: str) -> Path:
+def fixed_part(name: str) -> Path:
     """The folder that all matches share. A part that exists is taken as it is, brackets and all."""
     parts = Path(name).parts
     prefixes = (Path(*parts[:count]) for count in range(1, len(parts) + 1))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from warpcli.errors import DeviceError
+from warpcli.errors import DeviceError, warn
 from warpcli.once import once
 from warpcli.ops.jit import driver
 from warpcli.ops.jit.array import GpuArray
@@ -68,7 +68,7 @@ class Codec:
 
     def __init__(self, ordinal: int) -> None:
         self._ordinal, self._turns = ordinal, threading.Semaphore(_MOST_AT_ONCE)
-        self._idle: list[_Coder] = []
+        self._idle = [_Coder(ordinal)]
 
     def decode(self, data: memoryview, shape: tuple[int, ...]) -> GpuArray | None:
         """`shape` is H,W for grey, or H,W,3."""
@@ -102,7 +102,15 @@ class Codec:
 
 @once
 def codec(ordinal: int) -> Codec | None:
-    return Codec(ordinal) if library() else None
+    """None where nvJPEG is not installed, or will not start on this card and driver."""
+    if not library():
+        return None
+    try:
+        with driver.on_device(ordinal):
+            return Codec(ordinal)
+    except DeviceError as error:
+        warn(f"{error}, so JPEGs are left to the CPU")
+        return None
 
 
 class _Coder:

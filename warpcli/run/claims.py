@@ -8,12 +8,14 @@ of a killed job counts for nothing, and the next job clears it away.
 import contextlib
 import fcntl
 import os
+import time
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from warpcli.errors import FileError
 
 _PREFIX, _SUFFIX = ".warpcli-", ".claim"
+_LONGEST_WAIT_S = 0.25
 
 _locks: set[int] = set()
 
@@ -34,24 +36,30 @@ def claiming(outputs: Mapping[str, Collection[str]]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for index, (folder, names) in enumerate(sorted(outputs.items())):
             path = Path(folder, own_name)
-            stack.callback(path.unlink, missing_ok=True)
-            with _one_at_a_time(folder):
-                _check_rivals(folder, names)
+            with _one_at_a_time(folder), contextlib.ExitStack() as if_refused:
+                if_refused.callback(path.unlink, missing_ok=True)
                 if index == 0:
                     stack.enter_context(_locking(locked := path))
                 try:
                     path.write_bytes(b"\0".join(map(os.fsencode, [os.path.relpath(locked, folder), *names])))
                 except OSError as error:
                     raise OSError(error.errno, error.strerror, folder) from None
+                _check_rivals(path, names)
+                stack.push(if_refused.pop_all())
         yield
 
 
 @contextlib.contextmanager
 def _one_at_a_time(folder: str) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
+    """Else two jobs that start together could both be refused. Another program may hold this lock for good."""
+    descriptor, deadline = os.open(folder, os.O_RDONLY), time.monotonic() + _LONGEST_WAIT_S
     try:
         with contextlib.suppress(OSError):  # a network file system may have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            while time.monotonic() < deadline:
+                with contextlib.suppress(BlockingIOError):
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(0.005)
         yield
     finally:
         os.close(descriptor)
@@ -70,8 +78,10 @@ def _locking(path: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _check_rivals(folder: str, names: Collection[str]) -> None:
-    for claim in [name for name in os.listdir(folder) if name.endswith(_SUFFIX) and name.startswith(_PREFIX)]:  # noqa: PTH208
+def _check_rivals(own: Path, names: Collection[str]) -> None:
+    folder = own.parent
+    claims = {name for name in os.listdir(folder) if name.endswith(_SUFFIX) and name.startswith(_PREFIX)}  # noqa: PTH208
+    for claim in claims - {own.name}:
         with contextlib.suppress(OSError):  # its job may have just ended
             locked, *theirs = os.fsdecode(Path(folder, claim).read_bytes()).split("\0")
             if not (locked and _is_held(Path(folder, locked))):

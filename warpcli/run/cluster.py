@@ -19,7 +19,7 @@ from warpcli.errors import ClusterError
 from warpcli.io.files import write_file
 from warpcli.io.sequences import Slot, VideoSlots
 from warpcli.io.video import Video
-from warpcli.run import device as auto
+from warpcli.run import auto
 from warpcli.run.job import Job, Outcome
 from warpcli.run.outputs import Names
 from warpcli.run.scheduler import Scheduler

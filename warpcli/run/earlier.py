@@ -25,17 +25,14 @@ class Earlier:
         devices = [str(r["device"]) for own in records.values() for r in own if r["options"] == self._options]
         self.device = devices[-1] if devices else None
 
-    @property
-    def foreign(self) -> list[str]:
-        """The outputs that exist, but were made with neither this job's options nor its inputs."""
-        return [
-            path
-            for path, n in self._standing.items()
-            if not any(
-                r["options"] == self._options or r["inputs"] == self._job.digest([n])
-                for r in self.outputs.get(path, ())
-            )
-        ]
+    def is_own(self, path: str) -> bool:
+        """Whether an output that exists was made from the source that this job would make it from."""
+        assert self._job.journal
+        n = self._standing[path]
+        source, inputs = self._job.journal.key(self._job.source.origin(n).path), self._job.digest([n])
+        return any(
+            record.get("source") == source or record["inputs"] == inputs for record in self.outputs.get(path, ())
+        )
 
     def finished(self, indices: Sequence[int]) -> list[Record | None]:
         """For each output, a record if all of its files are what this job would make."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from warpcli.io.files import PIPE, replacing
 from warpcli.run.job import Job, Outcome
 from warpcli.run.report import Report
+from warpcli.run.resume import Provenance
 
 
 @contextlib.contextmanager
@@ -37,7 +38,8 @@ def encoding(job: Job, indices: Sequence[int], report: Report) -> Iterator[Calla
                 outcome.seconds["write"] += time.perf_counter() - start
 
             yield encode
+        made = Provenance(job.source.origin(indices[0]).path, inputs, report.device, report.scores)
         for sink in job.videos:
             report.notes += writers[sink.role].notes
             if job.journal and sink.role in files:
-                job.journal.append(sink.role, sink.name, files[sink.role], inputs, report.device, report.scores)
+                job.journal.append(sink.role, sink.name, files[sink.role], made)

@@ -94,7 +94,7 @@ def _files(clip: Clip, n: int) -> Iterator[Slot]:
         yield from _files(*need)
 
 
-@dataclass
+@dataclass(slots=True)
 class Outcome:
     """What became of one output."""
 

@@ -12,6 +12,7 @@ from warpcli.run.resume import Journal, holds_records
 
 class Leftovers:
     def __init__(self, source: str, outputs: Sequence[Output]) -> None:
+        self._source = source
         self._outputs = [(output, output.name or output.default(source)) for output in outputs]
         tops = [os.path.realpath(Path(name).parent if _is_pattern(name) else name) for _, name in self._outputs]
         self.folders = tops if tops and holds_records(tops[0]) else []  # real paths, of whole trees of outputs
@@ -32,10 +33,16 @@ class Leftovers:
 
     @cached_property
     def _recorded(self) -> dict[str, list[str]]:
+        """By real folder. What another job made from pictures that lie elsewhere is an input like any other."""
         top, folders = self.folders[0], dict[str, list[str]]()
-        for key in Journal.of(top, top).read()[0]:
-            folder, name = os.path.split(os.path.normpath(Path(top, key)))
-            folders.setdefault(folder, []).append(name)
+        sources = os.path.realpath(sequences.fixed_part(self._source))
+
+        def located(key: str) -> Path:
+            return Path(os.path.normpath(Path(top, key)))
+
+        for key, records in Journal.of(top, top).read()[0].items():
+            if any("source" not in r or located(str(r["source"])).is_relative_to(sources) for r in records):
+                folders.setdefault(str(located(key).parent), []).append(located(key).name)
         return folders
 
 

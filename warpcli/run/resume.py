@@ -14,7 +14,7 @@ import platform
 from collections.abc import Iterable
 from os.path import realpath
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from warpcli.errors import FileError
 from warpcli.io.sequences import Slot, Stamp
@@ -44,6 +44,13 @@ def digest_inputs(inputs: Iterable[dict[str, Slot]]) -> str:
     return digest([{role: stamp(slot) for role, slot in roles.items()} for roles in inputs])
 
 
+class Provenance(NamedTuple):
+    source: str  # a path
+    inputs: str  # a digest
+    device: str
+    scores: dict[str, Any]
+
+
 @dataclasses.dataclass(frozen=True)
 class Journal:
     top: str  # outputs are named relative to this
@@ -60,18 +67,19 @@ class Journal:
         folder, name = os.path.split(path)
         return os.path.relpath(Path(realpath(folder), name), self.top)
 
-    def append(self, role: str, path: str, finished: Path, inputs: str, device: str, metrics: dict[str, Any]) -> None:
+    def append(self, role: str, path: str, finished: Path, made: Provenance) -> None:
         status = finished.stat()
         record = {
             "version": VERSION,
             "output": self.key(path),
             "role": role,
             "options": self.options,
-            "inputs": inputs,
+            "inputs": made.inputs,
+            "source": self.key(made.source),
             "size": status.st_size,
             "mtime_ns": status.st_mtime_ns,
-            "device": device,
-            "metrics": metrics,
+            "device": made.device,
+            "metrics": made.scores,
         }
         # A file for each machine: on a network file system, only one machine's appends are atomic.
         file = Path(self.folder, f"{_PREFIX}{digest(platform.node())[:8]}.jsonl")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from warpcli.errors import EndOfPipe, FileError
 from warpcli.io.video import ENDLESS
 from warpcli.ops.jit.cpu import usable_cores
-from warpcli.run import device, executors, tuning
+from warpcli.run import auto, executors, tuning
 from warpcli.run.claims import claiming
 from warpcli.run.disk import IS_AN_INPUT, Disk
 from warpcli.run.earlier import Earlier
@@ -59,9 +59,10 @@ class Run:
         self._paths = dict(planned if shards == 1 else job.paths(self._foreseen(self.indices, disk)))
         replaceable: Collection[str] = ()
         if job.sinks and (settings.resume or passed_over):
-            earlier = Earlier(job, {path: n for path, n in self._paths.items() if disk.has(path)})
-            for path in earlier.foreign if passed_over else ():
-                if disk.real(path) in passed_over:
+            standing = {path: n for path, n in self._paths.items() if disk.has(path)}
+            earlier = Earlier(job, standing)
+            for path in standing if passed_over else ():
+                if disk.real(path) in passed_over and not earlier.is_own(path):
                     raise FileError(path, IS_AN_INPUT)
             if settings.resume:
                 self._skip_finished(earlier)
@@ -115,7 +116,7 @@ class Run:
             return executors.on_cluster(settings.scheduler, job, indices, self.device, self._keep_going)
         if self.device == "auto":
             cores = min(settings.jobs or usable_cores(), usable_cores())
-            self.device = device.choose(job, indices[0], len(indices), cores)
+            self.device = auto.choose(job, indices[0], len(indices), cores)
         return executors.on_this_machine(job, indices, self.device, self._keep_going, settings.jobs)
 
     def _finish(self, made: Iterator[Outcome]) -> Generator[Outcome]:

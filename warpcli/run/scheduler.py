@@ -22,6 +22,7 @@ from warpcli.errors import FileError, StreamError, WarpcliError, collecting_warn
 from warpcli.io.files import replacing
 from warpcli.ops.engine import open_engine
 from warpcli.run.job import Job, Outcome
+from warpcli.run.resume import Provenance
 from warpcli.run.sinks import VideoSink
 from warpcli.stopwatch import Stopwatch
 from warpcli.threads import Threads
@@ -60,7 +61,7 @@ class _Node:
 class Scheduler:
     """A frame is kept while an output that is planned needs it, and the next output is always planned.
 
-    So a frame that neighbouring outputs share is made once, and the memory does not grow with the job.
+    So a frame that neighbouring outputs share is made once, and few are in memory however long the job is.
     """
 
     def __init__(self, job: Job, device: str, threads: int = 1, kernel_threads: int = 1) -> None:
@@ -95,8 +96,8 @@ class Scheduler:
     def close(self) -> None:
         """Outputs that have begun are finished, and so are whole. A pipe may never answer, and is not waited for."""
         self._pool.close(wait=not self._job.is_piped)
-        for decoder, thread in self._decoders.values():
-            thread.close(wait=not self._job.is_piped)
+        for clip, (decoder, thread) in self._decoders.items():
+            thread.close(wait=not clip.listing.is_pipe)
             decoder.close()
 
     def _plan(self, n: int) -> Callable[[], Outcome]:
@@ -140,7 +141,9 @@ class Scheduler:
         except Exception as error:
             if not (isinstance(error, WarpcliError | OSError) or is_out_of_memory(error)):
                 raise
-            outcome.error = MemoryError() if is_out_of_memory(error) else error.with_traceback(None)
+            # These would keep the frame's buffers for the rest of the job.
+            error.__traceback__ = error.__context__ = error.__cause__ = None
+            outcome.error = MemoryError() if is_out_of_memory(error) else error
         return outcome
 
     def _own_device(self) -> Device:
@@ -153,6 +156,7 @@ class Scheduler:
     def _write(self, outcome: Outcome, frames: list[Any], inputs: str, device: Device) -> None:
         """Every file of the output is written before any is renamed into place."""
         outcome.scores = frames.pop() if self._job.scores else {}
+        made = Provenance(self._job.source.origin(outcome.n).path, inputs, outcome.device, outcome.scores)
         with device.stage("write"), contextlib.ExitStack() as renames:
             for sink, frame in zip(self._job.sinks, frames, strict=True):
                 if isinstance(sink, VideoSink):
@@ -162,7 +166,7 @@ class Scheduler:
                 data, finished = sink.encode(path, frame, device), renames.enter_context(replacing(path))
                 finished.write_bytes(data)
                 assert self._job.journal
-                self._job.journal.append(sink.role, path, finished, inputs, outcome.device, outcome.scores)
+                self._job.journal.append(sink.role, path, finished, made)
 
 
 def _decode(decoder: Decoder, index: int) -> tuple[Any, float]:

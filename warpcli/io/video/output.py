@@ -40,8 +40,9 @@ class VideoOutput:
         with av.open(io.BytesIO(), "w", self.container) as container:
             holds = ["rawvideo"] if self.container == Y4M else container.supported_codecs
         if self.encoder.name not in holds:
-            other = ".mov or .avi" if self.container == "matroska" else ".mkv"
-            raise FileError(self.name, f"this container cannot hold {self.encoder.name}. End the name in {other}")
+            advice = {"matroska": "End the name in .mov or .avi", Y4M: "Leave out --codec"}
+            problem = f"this container cannot hold {self.encoder.name}"
+            raise FileError(self.name, f"{problem}. {advice.get(self.container, 'End the name in .mkv')}")
         self.layout(deep=False, odd=False)
 
     @property

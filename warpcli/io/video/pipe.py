@@ -15,7 +15,7 @@ from warpcli.io.video.probe import describe
 from warpcli.io.video.pyav import failing_as
 
 _NAME = "stdin"
-_NOT_Y4M = "is not sound YUV4MPEG2 ({}). Give FFmpeg -f yuv4mpegpipe"
+_NOT_Y4M = "is not valid YUV4MPEG2 ({}). Give FFmpeg -f yuv4mpegpipe"
 _PIECE_BYTES = 1 << 20
 
 

@@ -15,6 +15,7 @@ from warpcli.io.video.pyav import DAMAGED, failing_as, fraction, picture_stream
 
 _FRAMES_TRIED = 16  # more than any codec holds back to reorder
 _PROGRESSIVE = (0, 1)  # FFmpeg's field orders: unknown, and progressive
+_ONE_FOR_ONE = ("h264", "hevc", "av1", "vp9", "mpeg1video", "mpeg2video", "ffv1")  # MPEG-4, for one, has empty frames
 
 Spans = list[tuple[Any, int]]  # for each frame: when it starts, if the file says, and how long it lasts
 
@@ -28,9 +29,9 @@ def probe(path: str, max_pixels: int) -> Video:
         if first is None:
             raise FormatError("has no frames")
         fields, codec = describe(path, stream, first), stream.codec_context
-        # A packet is a frame, unless it holds one field of a frame or, in VP8, a frame that is never shown.
+        # A packet is a frame, unless it holds one field of a frame, or a frame that is never shown.
         indexed = stream.container.format.name.startswith(("mov", "matroska")) and codec.name != "vp8"
-        likely = codec.field_order in _PROGRESSIVE and codec.name != "vp8"
+        likely = codec.field_order in _PROGRESSIVE and (codec.name in _ONE_FOR_ONE or codec.codec.intra_only)
         # Some files number their packets in the order of decoding, which is not the order of showing.
         doubtful = codec.has_b_frames and _order(spans) == _starts(spans)
     starts = _starts(spans)

@@ -25,12 +25,22 @@ class Reader:
         self._next = 0  # the index of the frame that `_frames` gives next
         self._key_frames = video.key_frames
         self._has_sought = False
+        self._failure: Exception | None = None
 
     def close(self) -> None:
         self._frames = None
         self._file.close()
 
     def read(self, index: int) -> av.VideoFrame:
+        if self._failure:  # the decoder has lost count, so any frame that it gave now could be another's
+            raise self._failure
+        try:
+            return self._read(index)
+        except Exception as error:
+            self._failure = error
+            raise
+
+    def _read(self, index: int) -> av.VideoFrame:
         times = self._video.times
         with failing_as(self._video.path, DAMAGED):
             key = bisect_right(self._key_frames, times[index], key=lambda frame: frame.pts) - 1

@@ -27,7 +27,7 @@ from warpcli.run.runner import Run
 from warpcli.run.sinks import FileSink, Sink, VideoSink, video_output
 
 
-class Command:
+class JobBuilder:
     """Gives a command the clips that it reads, and runs the graph that it builds from them."""
 
     def __init__(
@@ -81,11 +81,11 @@ class Command:
         counted = not all(sequences.is_one_file(name) for role, name in self._names.items() if role != "source")
         return Listing.of_video(Pipe(self._options.max_pixels, counted=counted).video)
 
-    def source(self) -> Clip:
+    def source(self, for_kernel: bool = True) -> Clip:
         """The frames that a kernel works on. A video stays in its own planes if it is written as planes too."""
         listing, output = self.find("source", FRAMES), self._outputs["output"]
         if not listing.video:
-            return Pictures(listing, self._options.max_pixels, for_kernel=True)
+            return Pictures(listing, self._options.max_pixels, for_kernel)
         name = output.settle(listing, single=False)
         planes, rgb = self._video(listing)
         return planes if output.is_video(name) and video_output(name, self._encoding, listing).holds_yuv else rgb

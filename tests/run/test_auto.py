@@ -9,7 +9,7 @@ from tests.helpers import uniform_flow
 from tests.run.videos import noise_frame, write_video
 from warpcli import io
 from warpcli.errors import DeviceError
-from warpcli.run import device, runner
+from warpcli.run import auto
 
 
 class Chosen(Exception):
@@ -19,10 +19,10 @@ class Chosen(Exception):
 @pytest.fixture
 def chosen(cli, monkeypatch):
     """The device for a command on `count` frames, with `cores` cores."""
-    choose = device.choose
-    monkeypatch.setattr(device.driver, "is_installed", lambda: True)
-    monkeypatch.setattr(device.nvjpeg, "library", lambda: True)
-    monkeypatch.setattr(device, "find_gpu", lambda _: None)
+    choose = auto.choose
+    monkeypatch.setattr(auto.driver, "is_installed", lambda: True)
+    monkeypatch.setattr(auto.nvjpeg, "library", lambda: True)
+    monkeypatch.setattr(auto, "find_gpu", lambda _: None)
     for name, size in (("large.jpg", (3000, 4000)), ("large.png", (3000, 4000)), ("hd.jpg", (1080, 1920))):
         Path(name.replace(".", "_")).mkdir()
         io.write_image(f"{name.replace('.', '_')}/{name}", np.zeros((*size, 3), np.uint8))
@@ -34,7 +34,7 @@ def chosen(cli, monkeypatch):
         def stop(job, first, *_):
             raise Chosen(choose(job, first, count, cores))
 
-        monkeypatch.setattr(runner.device, "choose", stop)
+        monkeypatch.setattr(auto, "choose", stop)
         with pytest.raises(Chosen) as choice:
             cli(*command.split())
         return choice.value.args[0]
@@ -65,9 +65,9 @@ def test_it_is_not_taken_without_nvjpeg_or_where_it_fails(chosen, monkeypatch):
         raise DeviceError("none")
 
     with monkeypatch.context() as patch:
-        patch.setattr(device.nvjpeg, "library", lambda: None)
+        patch.setattr(auto.nvjpeg, "library", lambda: None)
         assert chosen("enhance large_jpg", 800, 16) == "cpu"
-    monkeypatch.setattr(device, "find_gpu", absent)
+    monkeypatch.setattr(auto, "find_gpu", absent)
     assert chosen("enhance large_jpg", 800, 16) == "cpu"
 
 
