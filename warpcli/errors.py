@@ -1,11 +1,7 @@
-"""The project's errors and warnings. Each message is written for a user: what, why, and the way out."""
+"""The project's errors. Each message is written for a user: what, why, and the way out."""
 
-import contextlib
 import errno
 import os
-import warnings
-from collections.abc import Iterator
-from contextvars import ContextVar
 
 
 class WarpcliError(Exception):
@@ -60,7 +56,9 @@ _WAYS_OUT = {
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """OpenCV has an error of its own for it."""
+    """OpenCV has an error of its own for it, and so has a library that there is no room to load."""
+    if isinstance(error, ImportError):
+        return "failed to map segment" in str(error)
     if type(error).__module__ == "cv2":
         return any(words in str(error) for words in ("Insufficient memory", "bad_alloc"))
     return isinstance(error, MemoryError)
@@ -74,23 +72,3 @@ def describe(error: BaseException) -> str:
         cause = f"{os.fsdecode(error.filename)}: {error.strerror[0].lower()}{error.strerror[1:]}"
         return f"{cause}. {_WAYS_OUT[error.errno]}" if error.errno in _WAYS_OUT else cause
     return str(error)
-
-
-_collected: ContextVar[list[str]] = ContextVar("collected")
-
-
-def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
-    """Like `warnings.warn`, unless this thread is collecting its warnings for a user who is elsewhere."""
-    if (collected := _collected.get(None)) is None:
-        warnings.warn(message, category, stacklevel + 1)
-    else:
-        collected.append(message)
-
-
-@contextlib.contextmanager
-def collecting_warnings(messages: list[str]) -> Iterator[None]:
-    token = _collected.set(messages)
-    try:
-        yield
-    finally:
-        _collected.reset(token)

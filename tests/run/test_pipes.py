@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,24 @@ def test_frames_come_out_while_the_pipe_is_open_and_ctrl_c_ends_the_wait(cli):
         assert process.wait(60) == 130 and not process.stderr.read()
 
 
+@pytest.mark.parametrize(
+    "header", ["F30000:1001 It A32:27 C420paldv", "F25:1 Ib A1:1 C420mpeg2 XCOLORRANGE=FULL", "F1:2 Ip A0:0 C420jpeg"]
+)
+def test_a_header_comes_out_as_it_went_in(piped, header):
+    Path("in").write_bytes(f"YUV4MPEG2 W5 H3 {header}\nFRAME\n".encode() + bytes(range(27)))
+    piped("in", "shift", "-", *STILL, "-o", "out.y4m")
+    assert Path("out.y4m").read_bytes() == Path("in").read_bytes()
+
+
+def test_ctrl_c_while_no_one_reads(cli):
+    write_clip("clip.mp4", range(0, 8000, 40))
+    with start("shift", "clip.mp4", *STILL, "-o", "-") as process:
+        process.stdout.read(1)
+        time.sleep(0.5)  # for the pipe to fill
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+
+
 def test_a_reader_that_leaves_ends_the_job_quietly(cli):
     write_clip("clip.mp4", range(0, 8000, 40), matrix=2)
     with start("shift", "clip.mp4", *STILL, "-o", "-") as process:
@@ -91,6 +110,7 @@ def test_a_pipes_outputs_destroy_nothing(piped):
     write_flows(".", [1], (48, 64))
     error = piped("clip.y4m", "warp", "-", "0001.flo", "--target", "out/050000.png", "-o", "out", "-y", status=1).err
     assert "out/050000.png: is also an input" in error
+    assert "is also an input" in piped("clip.y4m", "shift", "-", *STILL, "-o", "clip.y4m", "-y", status=1).err
     piped("clip.y4m", "shift", "-", *STILL)
     assert len(frames_of("stdin_shifted.mp4")) == 6
 

@@ -32,7 +32,13 @@ def assert_same_samples(first, second):
 
 @pytest.mark.parametrize(
     ("layout", "size"),
-    [("yuv420p", (48, 64)), ("yuv420p", (17, 33)), ("yuv422p10le", (48, 64)), ("yuv444p16le", (9, 20))],
+    [
+        ("yuv420p", (48, 64)),
+        ("yuv420p", (17, 33)),
+        ("yuv422p10le", (48, 64)),
+        ("yuv444p16le", (9, 20)),
+        ("gray12le", (9, 20)),
+    ],
 )
 def test_a_job_that_changes_nothing_gives_the_same_samples(cli, device, layout, size):
     write_video("clip.mkv", [noise_frame(layout, size, seed) for seed in range(3)])
@@ -172,6 +178,30 @@ def test_pixel_formats(cli, codec, layout):
     cli("shift", "out.mkv", *STILL, "-o", "frames", "--frames", 1)
     still = io.read_image("frames/000001.png")
     np.testing.assert_allclose(still[CENTRES][..., :3] / (np.iinfo(still.dtype).max / 255), PATCHES[CENTRES], atol=3)
+
+
+@pytest.mark.parametrize("layout", ["gray10le", "gray16le", "gbrp10le", "gbrp16le"])
+def test_white_stays_white_in_grey_and_rgb(cli, layout):
+    io.write_image("white.png", np.full((8, 8, 3), 255, np.uint8))
+    cli("shift", "white.png", *STILL, "--codec", "ffv1", "--pixel-format", layout, "-o", "out.mkv")
+    assert planes_of("out.mkv")[0].min() == 2 ** int(layout[4:6]) - 1
+    cli("shift", "out.mkv", *STILL, "-o", "back.png")
+    assert io.read_image("back.png").min() == 65535
+
+
+@pytest.mark.parametrize(("codec", "layout", "kept"), [("png", "rgba", "bgra"), ("rawvideo", "uyvy422", "yuv422p")])
+def test_the_same_samples_in_the_order_that_the_codec_has(cli, codec, layout, kept):
+    write_video("clip.mov", [noise_frame().reformat(format=layout)], codec)
+    cli("shift", "clip.mov", *STILL, *EXACT)
+    before, after = frames_of("clip.mov")[0], frames_of("out.mkv")[0]
+    assert after.format.name == kept and np.array_equal(after.to_ndarray(), before.reformat(format=kept).to_ndarray())
+
+
+@pytest.mark.parametrize("span", ["1", "5-6"])
+def test_a_very_short_hevc(cli, span):
+    write_clip("clip.mp4")
+    cli("shift", "clip.mp4", *STILL, "--codec", "hevc", "--frames", span, "-o", "out.mp4")
+    assert [frame.time for frame in frames_of("out.mp4")] == [0, 0.04][: len(span)]
 
 
 def test_alpha_is_kept_in_a_pixel_format_that_has_it(cli):

@@ -53,8 +53,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 def run(arguments: list[str], minds_ctrl_c: bool) -> None:
     # Setting up only the command that was named keeps the start quick.
-    app = build_app(tuple(name for name in COMMANDS if arguments[:1] == [name]) or COMMANDS)
+    names = tuple(name for name in COMMANDS if arguments[:1] == [name]) or COMMANDS
     try:
+        app = build_app(names)
         with Interrupts(minds_ctrl_c), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
             app(arguments, prog_name="warpcli")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -50,8 +51,10 @@ class JobBuilder:
             raise typer.BadParameter("only one thing can be written to stdout. Give the other a file")
         if not all(output.may_be_video for output in piped):
             raise typer.BadParameter("only video can be written to stdout. Name a file or a folder")
-        if piped and os.isatty(1):
-            raise typer.BadParameter("stdout is a terminal. Pipe the video into a program, as in | ffmpeg -i - out.mp4")
+        if piped and (os.isatty(1) or sys.__stdout__ is None):
+            raise typer.BadParameter(
+                "stdout is closed or a terminal. Pipe it into a program, as in | ffmpeg -i - a.mp4"
+            )
         if self._names["source"] == PIPE and (self._settings.resume or self._settings.scheduler):
             raise typer.BadParameter("a pipe is read only once, here, so it takes neither --resume nor --scheduler")
 
@@ -139,6 +142,8 @@ class JobBuilder:
         """`show` prints a command's own results."""
         run = self.check(inputs, scores, **clips)
         report = run.report
+        if self._encoding.pixel_format and not report.job.videos:
+            self.notes.append("--pixel-format is for a video, so it does not apply to these outputs")
         for note in (*report.job.notes(), *self.notes):
             terminal.warn(note)
         try:

@@ -105,8 +105,10 @@ class Listing:
 
     @property
     def files(self) -> Sequence[Slot]:
-        """A slot for each file on the disk."""
-        return self.slots[: 0 if self.is_pipe else 1] if self.video else self.slots
+        """A slot for each file that is read."""
+        if self.is_pipe:  # the shell may have opened a file for it
+            return [self.slots[0]._replace(path="/dev/stdin")]
+        return self.slots[:1] if self.video else self.slots
 
     @cached_property
     def slots(self) -> Sequence[Slot]:

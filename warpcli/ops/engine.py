@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from warpcli.errors import warn
 from warpcli.ops.arrays import NAMES, Array, as_batch
 from warpcli.ops.jit import driver
 from warpcli.ops.jit.array import GpuArray
@@ -18,6 +17,7 @@ from warpcli.ops.jit.cuda import Gpu, find_gpu
 from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Launch, Layout
 from warpcli.ops.jit.stream import Stream
 from warpcli.stopwatch import Stopwatch
+from warpcli.warning import warn
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from warpcli.errors import DeviceError, warn
+from warpcli.errors import DeviceError
 from warpcli.once import once
 from warpcli.ops.jit import driver
 from warpcli.ops.jit.array import GpuArray
 from warpcli.ops.jit.stream import Stream, own
+from warpcli.warning import warn
 
 # From nvjpeg.h.
 _DEFAULT_BACKEND = 0  # on an H100 it is faster than the hardware decoder

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
@@ -97,4 +98,4 @@ def _identity(path: str) -> tuple[int, int] | None:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
         return None
-    return status.st_dev, status.st_ino
+    return None if stat.S_ISSOCK(status.st_mode) else (status.st_dev, status.st_ino)  # it may be stdin and stdout

@@ -3,11 +3,16 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
+from warpcli.errors import FileError
 from warpcli.io.files import PIPE, replacing
+from warpcli.io.video import Y4M
 from warpcli.run.job import Job, Outcome
 from warpcli.run.report import Report
 from warpcli.run.resume import Provenance
+from warpcli.run.sinks import VideoSink
 
 
 @contextlib.contextmanager
@@ -16,8 +21,6 @@ def encoding(job: Job, indices: Sequence[int], report: Report) -> Iterator[Calla
     if not (job.videos and indices):
         yield lambda _: None
         return
-    from warpcli.io.video.writer import writing
-
     first, last = (job.source.slot(n).frame or 0 for n in (indices[0], indices[-1]))
     span = range(first, last + 1) if len(indices) < len(job.source) else None
     inputs = job.digest(indices, whole_video=True)
@@ -27,14 +30,19 @@ def encoding(job: Job, indices: Sequence[int], report: Report) -> Iterator[Calla
         }
         with contextlib.ExitStack() as encoders:
             writers = {
-                sink.role: encoders.enter_context(writing(sink.output, files.get(sink.role), span))
-                for sink in job.videos
+                sink.role: encoders.enter_context(_writing(sink, files.get(sink.role), span)) for sink in job.videos
             }
+
+            sizes: dict[str, str] = {}
 
             def encode(outcome: Outcome) -> None:
                 start = time.perf_counter()
-                for role, writer in writers.items():
-                    writer.write(outcome.video_frames.pop(role), job.source.slot(outcome.n).frame)
+                for sink in job.videos:
+                    frame = outcome.video_frames.pop(sink.role)
+                    if sizes.setdefault(sink.role, size := f"{frame.width}x{frame.height}") != size:
+                        problem = f"frame {len(report.outcomes) + 1} is {size}, but the first is {sizes[sink.role]}"
+                        raise FileError(sink.name, f"{problem}. Write frames instead of a video")
+                    writers[sink.role].write(frame, job.source.slot(outcome.n).frame)
                 outcome.seconds["write"] += time.perf_counter() - start
 
             yield encode
@@ -43,3 +51,11 @@ def encoding(job: Job, indices: Sequence[int], report: Report) -> Iterator[Calla
             report.notes += writers[sink.role].notes
             if job.journal and sink.role in files:
                 job.journal.append(sink.role, sink.name, files[sink.role], made)
+
+
+def _writing(sink: VideoSink, file: Path | None, span: range | None) -> contextlib.AbstractContextManager[Any]:
+    from warpcli.io.video import writer, y4m
+
+    if file and sink.output.container != Y4M:
+        return writer.writing(sink.output, file, span)
+    return y4m.writing(sink.output, file)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 from warpcli.errors import EndOfPipe, FileError
+from warpcli.io.files import PIPE
 from warpcli.io.video import ENDLESS
 from warpcli.ops.jit.cpu import usable_cores
 from warpcli.run import auto, executors, tuning
@@ -54,6 +55,7 @@ class Run:
         disk, self.indices = Disk(), wanted[shard::shards]
         planned = job.paths(self._foreseen(wanted, disk))
         makers = [(path, "--timings") for path in settings.report_files]
+        makers += [("/dev/stdout", "-o -") for sink in job.videos if sink.output.path == PIPE]
         makers += [(path, job.source.slot(n).path) for path, n in planned]
         disk.check_distinct(makers, (slot.path for listing in job.listings for slot in listing.files))
         self._paths = dict(planned if shards == 1 else job.paths(self._foreseen(self.indices, disk)))

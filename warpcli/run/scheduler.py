@@ -18,7 +18,7 @@ from typing import Any
 from warpcli.clips import Clip
 from warpcli.clips.device import Device
 from warpcli.clips.reading import Decoded, Decoder
-from warpcli.errors import FileError, StreamError, WarpcliError, collecting_warnings, is_out_of_memory
+from warpcli.errors import FileError, StreamError, WarpcliError, is_out_of_memory
 from warpcli.io.files import replacing
 from warpcli.ops.engine import open_engine
 from warpcli.run.job import Job, Outcome
@@ -26,6 +26,7 @@ from warpcli.run.resume import Provenance
 from warpcli.run.sinks import VideoSink
 from warpcli.stopwatch import Stopwatch
 from warpcli.threads import Threads
+from warpcli.warning import collecting_warnings
 
 # OpenBLAS has room for 128 callers at a time, and aborts at one more.
 MOST_THREADS = 64

@@ -78,7 +78,7 @@ class VideoSink:
 
     def notes(self) -> list[str]:
         missing = Numbering(self.clip.timeline.slots).first_missing()
-        return [f"{missing} is missing, so the video jumps there"] if missing else []
+        return [*([f"{missing} is missing, so the video jumps there"] if missing else []), *self.output.losses()]
 
     def convert(self, frame: Frame, device: Device) -> "VideoFrame":
         from warpcli.io.video import frames, pyav, writer
@@ -101,7 +101,7 @@ class VideoSink:
 
     def _arrange(self, frame: Frame, layout: "VideoFormat", device: Device) -> Frame:
         """Planes, or RGB of 8 or 16 bits; turned as they are to be stored; with alpha only if the layout has it."""
-        from warpcli.io.video.frames import has_alpha
+        from warpcli.io.video.frames import has_alpha, is_deep
 
         if isinstance(frame, Yuv) and frame.alpha == has_alpha(layout):
             return frame.turned(self.output.turn)
@@ -111,7 +111,8 @@ class VideoSink:
             device.notes.append("the video has no alpha, so the picture was laid over black")
         if picture.channels - picture.alpha not in (1, 3):
             raise FileError(self.name, f"a video cannot hold {picture.channels} channels. Write frames instead")
-        dtype = np.uint8 if picture.pixels.dtype == np.uint8 else np.uint16
+        # swscale would not keep white white, so RGB is brought to its depth here.
+        dtype = np.uint16 if (is_deep(layout) if layout.is_rgb else picture.pixels.dtype != np.uint8) else np.uint8
         pixels: Any = with_depth(picture.with_premultiplied(False).pixels, dtype)
         if picture.channels - picture.alpha == 1:
             pixels = np.atleast_3d(np.asarray(pixels))[..., [0, 0, 0, 1][: 3 + picture.alpha]]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from warpcli.errors import warn
 from warpcli.io.files import FormatError
 from warpcli.io.flows import FlowOptions
 from warpcli.io.images import png
 from warpcli.io.images.picture import Picture
+from warpcli.warning import warn
 
 
 def _scale(options: FlowOptions, width: int, height: int) -> tuple[float, np.ndarray]:

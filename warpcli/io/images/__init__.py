@@ -12,9 +12,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from warpcli.errors import FileError, warn
+from warpcli.errors import FileError
 from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file, write_file
 from warpcli.io.images.picture import DTYPES, Picture, Pixels, over_black, with_depth
+from warpcli.warning import warn
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,8 @@ class Video:
     colours: Colours
     display_matrix: tuple[int, ...] | None
     pixel_aspect: Fraction | None
-    has_other_tracks: bool  # sound or subtitles
+    field_order: int  # FFmpeg's code
+    other_tracks: tuple[str, ...]  # "sound" and "subtitles", of those that it has
     pipe: "Pipe | None" = None  # what to read, where there is no file
 
     def __len__(self) -> int:

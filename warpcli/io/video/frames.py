@@ -1,5 +1,6 @@
 """Between PyAV's frames and the project's. swscale only repacks here: colours are converted by `ops.yuv`."""
 
+import re
 from functools import cache
 
 import av
@@ -29,8 +30,14 @@ def is_deep(layout: av.VideoFormat) -> bool:
     return layout.components[0].bits > 8
 
 
+def is_grey(layout: av.VideoFormat) -> bool:
+    return bool(re.fullmatch("gray([0-9]{1,2}[lb]e)?", layout.name)) and layout.components[0].bits <= 16
+
+
 def plane_format(layout: av.VideoFormat, chroma_location: str, matrix: int, full_range: bool) -> PlaneFormat | None:
-    """The planes that hold a YUV pixel format without loss. None for RGB and for grey."""
+    """The planes that hold a YUV pixel format without loss. Grey gets neutral chroma. None for RGB."""
+    if is_grey(layout):  # FFmpeg gives it the full range, whatever its tag
+        return _shared_format((1, 1), (0, 0), layout.components[0].bits, matrix, True)
     if layout.is_rgb or layout.has_palette or len(layout.components) < 3 or layout.name.startswith("xyz"):
         return None
     x, y = 4 // layout.chroma_width(4), 4 // layout.chroma_height(4)
@@ -40,15 +47,22 @@ def plane_format(layout: av.VideoFormat, chroma_location: str, matrix: int, full
     return _shared_format((x, y), (site_x * (x - 1), site_y * (y - 1)), layout.components[0].bits, matrix, full_range)
 
 
+def planar_name(layout: av.VideoFormat, form: PlaneFormat) -> str:
+    """Of the pixel format that has a layout's samples in plain planes."""
+    return layout.name.replace("be", "le") if is_grey(layout) else form.name(has_alpha(layout))
+
+
 def unpack(video: Video, frame: av.VideoFrame) -> Picture | Yuv:
     """Upright. RGB has 16 bits where the video has more than 8."""
     alpha, full_range = has_alpha(frame.format), frame.color_range == FULL_RANGE or "yuvj" in frame.format.name
     form = plane_format(frame.format, video.chroma_location, frame.colorspace, full_range)
     with failing_as(video.path, "has a pixel format that cannot be read ({})"):
         if form:
-            if frame.format.name.replace("yuvj", "yuv") != form.name(alpha):
-                frame = _repack(frame, form.name(alpha))
-            return Yuv(tuple(_samples(plane, form) for plane in frame.planes), form).turned(video.orientation)
+            if frame.format.name.replace("yuvj", "yuv") != (name := planar_name(frame.format, form)):
+                frame = _repack(frame, name)
+            luma, *chroma = samples_of(frame)
+            chroma = chroma or [np.full_like(luma, form.black[1])] * 2
+            return Yuv((luma, *chroma), form).turned(video.orientation)
         rgb = _repack(frame, (("rgb24", "rgb48le"), ("rgba", "rgba64le"))[alpha][is_deep(frame.format)])
     return Picture(turn(np.asarray(rgb.to_ndarray()), video.orientation), alpha=alpha)
 
@@ -57,9 +71,9 @@ def pack(content: Picture | Yuv, layout: av.VideoFormat, full_range: bool) -> av
     """From planes that suit the layout, or else from RGB(A) of 8 or 16 bits. All are on the host."""
     if isinstance(content, Yuv):
         height, width = content.planes[0].shape
-        frame = av.VideoFrame(width, height, content.format.name(content.alpha))
-        for plane, samples in zip(frame.planes, content.planes, strict=True):
-            _samples(plane, content.format)[...] = samples
+        frame = av.VideoFrame(width, height, planar_name(layout, content.format))
+        for plane, samples in zip(samples_of(frame), content.planes, strict=False):  # grey takes only the first
+            plane[...] = samples
     else:
         name = (("rgb24", "rgb48le"), ("rgba", "rgba64le"))[content.alpha][content.pixels.dtype != np.uint8]
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(content.pixels), name)
@@ -74,7 +88,10 @@ def _repack(frame: av.VideoFrame, name: str) -> av.VideoFrame:
     return frame.reformat(format=name, interpolation=ACCURATE, threads=1, **ranges)  # type: ignore[arg-type]
 
 
-def _samples(plane: av.video.plane.VideoPlane, form: PlaneFormat) -> np.ndarray:
-    """A view, without the padding of its rows."""
-    dtype = np.dtype(np.uint16 if form.bits > 8 else np.uint8)
-    return np.ndarray((plane.height, plane.width), dtype, plane, strides=(plane.line_size, dtype.itemsize))  # type: ignore[arg-type]
+def samples_of(frame: av.VideoFrame) -> list[np.ndarray]:
+    """A view of each plane, without the padding of its rows."""
+    dtype = np.dtype(np.uint16 if is_deep(frame.format) else np.uint8)
+    return [
+        np.ndarray((plane.height, plane.width), dtype, plane, strides=(plane.line_size, dtype.itemsize))  # type: ignore[arg-type]
+        for plane in frame.planes
+    ]

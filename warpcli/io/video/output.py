@@ -3,20 +3,23 @@
 import contextlib
 import io
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
 import av
+import numpy as np
 
 from warpcli.errors import FileError
 from warpcli.io.files import PIPE, listed
-from warpcli.io.video import CONTAINERS, Y4M, Colours, Encoding, Video
-from warpcli.io.video.frames import FULL_RANGE, is_deep, plane_format
+from warpcli.io.video import CONTAINERS, USUAL_RATE, Y4M, Colours, Encoding, Video
+from warpcli.io.video.frames import FULL_RANGE, has_alpha, is_deep, is_grey, planar_name, plane_format
 from warpcli.io.video.planes import PlaneFormat
 
 _LOSSLESS = {"ffv1", "ffvhuff", "png", "rawvideo", "utvideo", "libx264rgb"}
 _UNDO_ORIENTATION = {6: 8, 8: 6}  # the others undo themselves
 _BT601 = 5
+_ASSUMED_MATRICES = (2, 5, 6)  # untagged, and BT.601
 _Y4M_FORMATS = [
     *(
         f"yuv{sampling}p{bits}"
@@ -80,6 +83,13 @@ class VideoOutput:
             colours = self.source.colours if self.source else Colours()
         return colours._replace(range=FULL_RANGE) if "yuvj" in (self.encoding.pixel_format or "") else colours
 
+    def tags(self, layout: av.VideoFormat) -> Colours:
+        """RGB has the full range, and so has grey, unless it is the source's own."""
+        is_own = self.source and is_grey(av.VideoFormat(self.source.pixel_format))
+        if _is_yuv(layout) and (is_own or not is_grey(layout)):
+            return self.colours
+        return self.colours._replace(matrix=0 if layout.is_rgb else self.colours.matrix, range=FULL_RANGE)
+
     def chroma_location(self, layout: av.VideoFormat) -> str:
         """The source's, unless the codec has one of its own, or the chroma has to be resampled anyway."""
         fixed = {"mjpeg": "center", "mpeg1video": "center", "mpeg2video": "left", "mpeg4": "left"}
@@ -87,6 +97,8 @@ class VideoOutput:
         if source and (source.orientation == 1 or self.turn != 1):
             is_alike = av.VideoFormat(source.pixel_format).chroma_height(2) == layout.chroma_height(2)
             location = source.chroma_location if is_alike else location
+        if self.container == Y4M and location not in ("left", "center", "topleft"):
+            return "left"
         return fixed.get(self.encoder.name, location)
 
     @property
@@ -100,6 +112,31 @@ class VideoOutput:
     def keeps_timestamps(self) -> bool:
         """Else it has a constant rate."""
         return bool(self.source) and not (self.encoding.fps or self._is_old or self.container == Y4M)
+
+    @property
+    def rate(self) -> Fraction:
+        return self.encoding.fps or (self.source.rate if self.source else USUAL_RATE)
+
+    @property
+    def keeps_sound(self) -> bool:
+        return bool(self.source and self.source.other_tracks) and not (self.encoding.fps or self.container == Y4M)
+
+    def losses(self) -> list[str]:
+        """A sentence for each thing that is known beforehand to be left out."""
+        source, losses = self.source, []
+        if source and source.other_tracks and not self.keeps_sound:
+            cause = "YUV4MPEG2 holds only pictures" if self.container == Y4M else "--fps changes the video's length"
+            verb = "was" if source.other_tracks == ("sound",) else "were"
+            losses.append(f"{cause}, so its {' and '.join(source.other_tracks)} {verb} left out")
+        if (
+            source
+            and not (self.keeps_timestamps or self.encoding.fps or source.pipe)
+            and np.ptp(np.diff(source.times)) > 1
+        ):
+            losses.append("this format has one frame rate, so the timestamps were evened out")
+        if self.container == Y4M and self.colours.matrix not in _ASSUMED_MATRICES:
+            losses.append("YUV4MPEG2 has no place for the source's colour tags, so tell them to the next program")
+        return losses
 
     @property
     def is_for_players(self) -> bool:
@@ -135,7 +172,7 @@ class VideoOutput:
         """The pixel format that the user named, or that YUV4MPEG2 takes from the source."""
         name, own = self.encoding.pixel_format, self.source and self.source.pixel_format.replace("yuvj", "yuv")
         if name is None:
-            return own if self.container == Y4M and own in self._offered else None
+            return self._closest(av.VideoFormat(own)) if self.container == Y4M and own else None
         if name == "same" and not own:
             raise FileError(self.name, "--pixel-format same needs a video as its source. Name one, as in yuv444p")
         try:
@@ -143,12 +180,27 @@ class VideoOutput:
         except ValueError:
             raise FileError(self.name, f"there is no pixel format {name!r}. Try yuv420p, yuv422p10le or same") from None
         plain = layout.name.replace("yuvj", "yuv")  # the range is a tag of its own
+        if name == "same":
+            plain = self._closest(layout) or plain
         if self._offered and plain not in self._offered:
             holder = "YUV4MPEG2" if self.container == Y4M else self.encoder.name
             raise FileError(
-                self.name, f"{holder} cannot hold {layout.name}. Its formats are {listed(self._offered, 24)}"
+                self.name, f"{holder} cannot hold {layout.name}. Its formats are {listed(self._offered, 99)}"
             )
         return plain
+
+    def _closest(self, own: av.VideoFormat) -> str | None:
+        """The source's pixel format, or else one that holds the same samples in another order."""
+        if form := plane_format(own, "left", _BT601, False):
+            choices = [own.name, planar_name(own, form)]
+        else:
+            alike = (layout for layout in map(av.VideoFormat, self._offered) if layout.is_rgb)
+            choices = [own.name, *(layout.name for layout in alike if _depth(layout) == _depth(own))]
+        return next((name for name in choices if name in self._offered), None)
+
+
+def _depth(layout: av.VideoFormat) -> tuple[int, bool]:
+    return layout.components[0].bits, has_alpha(layout)
 
 
 def _is_yuv(layout: av.VideoFormat) -> bool:

@@ -54,7 +54,7 @@ def probe(path: str, max_pixels: int) -> Video:
 
 def describe(path: str, stream: Any, first: av.VideoFrame) -> dict[str, Any]:
     """The fields of a `Video` that its header and its first frame give."""
-    matrix = first.side_data.get("DISPLAYMATRIX")
+    tracks, matrix = stream.container.streams, first.side_data.get("DISPLAYMATRIX")
     colours = Colours(first.colorspace, first.color_range, first.color_primaries, first.color_trc)
     if first.format.is_rgb or first.format.has_palette:
         colours = colours._replace(matrix=Colours().matrix, range=Colours().range)
@@ -71,7 +71,8 @@ def describe(path: str, stream: Any, first: av.VideoFrame) -> dict[str, Any]:
         "colours": colours,
         "display_matrix": matrix and struct.unpack("9i", bytes(matrix)),
         "pixel_aspect": fraction(stream.sample_aspect_ratio),
-        "has_other_tracks": bool(stream.container.streams.audio or stream.container.streams.subtitles),
+        "field_order": stream.codec_context.field_order,
+        "other_tracks": ("sound",) * bool(tracks.audio) + ("subtitles",) * bool(tracks.subtitles),
     }
 
 

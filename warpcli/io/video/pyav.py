@@ -14,7 +14,7 @@ from warpcli.io.video import url
 
 DAMAGED = "is a damaged or cut video ({}). Copy or export it again"
 
-_SYSTEM_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.EPIPE, errno.ENOENT)
+_SYSTEM_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.ENOENT)
 _AMPLE_PIXELS = 1 << 26  # twice 8K
 
 
@@ -30,7 +30,9 @@ def failing_as(path: PathLike, problem: str) -> Iterator[None]:
             if error.errno == errno.ENOMEM:
                 raise MemoryError from None
             if error.errno == errno.EAGAIN:
-                raise FileError(path, "its codec was refused a thread. Raise the limit on threads") from None
+                raise FileError(
+                    path, "its codec was refused a thread. Raise the limit on threads or on memory"
+                ) from None
             raise FormatError(problem.format(error.strerror)) from None
 
 

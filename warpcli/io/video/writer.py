@@ -2,15 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
 
 from warpcli.errors import FileError
-from warpcli.io.video import USUAL_RATE, Y4M, url
-from warpcli.io.video.frames import FULL_RANGE
+from warpcli.io.video import url
 from warpcli.io.video.output import VideoOutput
 from warpcli.io.video.pyav import failing_as, open_input
 from warpcli.io.video.sound import Sound
@@ -25,24 +24,17 @@ _OPTIONS = {
     "mpeg4": {"qmin": "2", "qmax": "2"},
     "mjpeg": {"qmin": "2", "qmax": "2"},
 }
-_CONTAINER_OPTIONS = {
-    "mp4": {"movflags": "+faststart"},
-    "mov": {"movflags": "+faststart"},
-    Y4M: {"strict": "unofficial"},  # as FFmpeg calls more than 8 bits there
-}
 _WITH_CRF = ("libx26", "libvpx", "libsvtav1", "libaom")
-_ASSUMED_MATRICES = (2, 5, 6)  # untagged, and BT.601
 
 
 @contextlib.contextmanager
-def writing(output: VideoOutput, file: Path | None, span: range | None) -> Iterator["Writer"]:
-    """To stdout if there is no `file`. `span` is the part of the source that was asked for, as its frames' indices."""
-    options = {"fflags": "+bitexact"} | _CONTAINER_OPTIONS.get(output.container, {})
+def writing(output: VideoOutput, file: Path, span: range | None) -> Iterator["Writer"]:
+    """`span` is the part of the source that was asked for, as its frames' indices."""
+    options = {"fflags": "+bitexact"} | ({"movflags": "+faststart"} if output.container in ("mp4", "mov") else {})
     with failing_as(output.name, CANNOT_ENCODE), contextlib.ExitStack() as stack:
-        container = av.open(url(file) if file else "pipe:1", "w", output.container, container_options=options)
+        container = av.open(url(file), "w", output.container, container_options=options)
         stack.callback(_abandon, container)
-        source = output.source
-        sound = stack.enter_context(open_input(source.path)) if source and source.has_other_tracks else None
+        sound = stack.enter_context(open_input(output.source.path)) if output.source and output.keeps_sound else None
         writer = Writer(output, container, sound, span)
         yield writer
         writer.finish()
@@ -62,29 +54,22 @@ class Writer:
         self._durations: dict[int, int] = {}
         self.notes: list[str] = []
 
-        rate = encoding.fps or (source.rate if source else USUAL_RATE)
+        rate = output.rate
         self._time_base = self._timed_by.time_base if self._timed_by else 1 / rate
         # A part of a video starts at 0. A whole one starts where its source did, and so in step with its sound.
         self._first = 0
         if source and span and self._timed_by:
             self._first = -source.times[span.start]
-        elif source and not (span or self._timed_by or encoding.fps or output.container in ("avi", Y4M)):
+        elif source and not (span or self._timed_by or encoding.fps or output.container == "avi"):
             self._first = round(source.times[0] * source.time_base * rate)
         self._stream = self._add_stream(rate)
 
         self._sound = None
-        if source and source_file and not (encoding.fps or output.container == Y4M):
+        if source and source_file:
             seconds = span and (source.times[span.start] * source.time_base, source.times[span.stop] * source.time_base)
             self._sound = Sound(source_file, container, self.notes, seconds or None)
-        elif source_file and source_file.streams.audio:
-            cause = "YUV4MPEG2 holds only pictures" if output.container == Y4M else "--fps changes the video's length"
-            self.notes.append(f"{cause}, so its sound was left out")
-        if source and not (self._timed_by or encoding.fps or source.pipe) and np.ptp(np.diff(source.times)) > 1:
-            self.notes.append("this format has one frame rate, so the timestamps were evened out")
-        if output.container == Y4M and output.colours.matrix not in _ASSUMED_MATRICES:
-            self.notes.append("YUV4MPEG2 has no place for the source's colour tags, so tell them to the next program")
 
-    def _add_stream(self, rate: Any) -> Any:
+    def _add_stream(self, rate: Fraction) -> Any:
         source, crf, encoder = self._output.source, self._output.encoding.crf, self._output.encoder.name
         options = dict(_OPTIONS.get(encoder, {}))
         if encoder.startswith(_WITH_CRF):
@@ -92,8 +77,6 @@ class Writer:
         elif crf is not None:
             self.notes.append(f"{encoder} has no --crf")
         stream = self._container.add_stream(encoder, rate, options)
-        if self._output.container == Y4M:  # threads would only hold frames back from the next program
-            stream.codec_context.thread_count = 1
         stream.codec_context.thread_type = "AUTO"
         stream.time_base = stream.codec_context.time_base = self._time_base
         if source and source.display_matrix:
@@ -110,9 +93,6 @@ class Writer:
         coder = self._stream.codec_context
         if not self._count:
             self._describe(frame)
-        elif (frame.width, frame.height) != (coder.width, coder.height):
-            sizes = f"is {frame.width}x{frame.height}, but the first is {coder.width}x{coder.height}"
-            raise FileError(self._output.name, f"frame {self._count + 1} {sizes}. Write frames instead of a video")
         if self._timed_by and source_index is not None:
             start, end = self._timed_by.times[source_index : source_index + 2]
         else:
@@ -127,10 +107,8 @@ class Writer:
     def _describe(self, frame: av.VideoFrame) -> None:
         coder, output = self._stream.codec_context, self._output
         coder.width, coder.height, coder.pix_fmt = frame.width, frame.height, frame.format.name
+        coder.colorspace, coder.color_range, coder.color_primaries, coder.color_trc = output.tags(frame.format)
         planes = output.planes(frame.format)
-        tags = output.colours if planes else output.colours._replace(range=FULL_RANGE)
-        tags = tags._replace(matrix=0) if frame.format.is_rgb else tags
-        coder.colorspace, coder.color_range, coder.color_primaries, coder.color_trc = tags
         if planes and planes.steps != (1, 1):
             coder.options |= {"chroma_sample_location": output.chroma_location(frame.format)}
             if output.encoder.name.startswith("libx26") and (
@@ -140,7 +118,11 @@ class Writer:
                 raise FileError(output.name, f"{problem}. Give --pixel-format yuv444p, or --codec vp9 or ffv1")
 
     def finish(self) -> None:
-        self._mux(self._stream.encode(None))
+        packets = self._stream.encode(None)
+        if self._output.encoder.name == "libx265" and self._count <= 2:  # it works out their DTS from a third frame
+            for packet in packets:
+                packet.dts = packet.pts
+        self._mux(packets)
         if self._sound:
             self._sound.copy_until(None)
 
