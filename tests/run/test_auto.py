@@ -46,11 +46,12 @@ def test_the_gpu_is_taken_for_what_it_does_faster(chosen):
     for command, count, cores, expected in [
         ("enhance large_jpg", 1, 16, "cpu"),
         ("enhance large_jpg", 40, 16, "cpu"),
-        ("enhance large_jpg", 800, 16, "cuda:0"),
+        ("enhance large_jpg", 192, 16, "cuda:0"),
         ("enhance large_jpg", 40, 2, "cuda:0"),
         ("enhance large_jpg", 800, 128, "cpu"),
         ("warp hd_jpg flows", 10_000, 16, "cpu"),
-        ("warp hd_jpg flows", 10_000, 2, "cuda:0"),
+        ("warp hd_jpg flows", 240, 4, "cpu"),
+        ("warp hd_jpg flows", 240, 2, "cuda:0"),
         # The network, the fit and the other codecs run on the CPU whatever the device, so they are no saving.
         ("enhance large_png", 10_000, 16, "cpu"),
         ("enhance large_png --like large_png", 10_000, 16, "cpu"),

@@ -92,9 +92,10 @@ def test_a_part_of_a_video_starts_at_once_with_its_own_sound(cli, suffix):
     times = np.array([frame.time for frame in frames_of(f"out{suffix}")])
     assert times == pytest.approx([0, 0.05, 0.08] if suffix != ".avi" else times[1] * np.arange(3), abs=0.01)
     with av.open(f"out{suffix}") as container:
-        sound = list(container.decode(audio=0))
+        packets = list(container.demux(audio=0))
+        sound = [frame for packet in packets for frame in packet.decode()]
+        assert abs(packets[0].pts * packets[0].time_base.numerator / packets[0].time_base.denominator) < 0.025
     assert sum(frame.samples / frame.rate for frame in sound) == pytest.approx(0.16, abs=0.03)
-    assert abs(sound[0].time) < 0.025
     if suffix in (".mp4", ".mkv"):  # AAC has a packet before the start, and 1024 samples in each
         first = 1 + int(Fraction("0.12") * 48000 / 1024) + (suffix == ".mkv")
         assert sound_of(f"out{suffix}")[:3] == sound_of("clip.mp4")[first : first + 3]

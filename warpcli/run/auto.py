@@ -18,11 +18,11 @@ from warpcli.ops.jit.cuda import find_gpu
 from warpcli.run.job import Job
 
 # Measured on an H100 and its host. Those in nanoseconds are for one pixel, on one core of several that are busy.
-_START_S, _CODEC_START_S = 0.5, 1.3
-_DECODE_NS, _ENCODE_NS, _CHECK_NS = 8.0, 10.0, 4.0
+_START_S, _CODEC_START_S = 0.4, 1.1
+_DECODE_NS, _ENCODE_NS, _CHECK_NS = 6.5, 8.5, 3.5
 _COPY_NS = 0.4  # for each byte
 # However many cores there are, the card and the interpreter lock take one frame at a time.
-_FRAME_S, _CODEC_CARD_NS = 0.003, 0.3
+_FRAME_S, _CODEC_CARD_NS = 0.0025, 0.2
 
 
 def choose(job: Job, first: int, count: int, cores: int) -> str:
@@ -61,7 +61,7 @@ class _Work:
         cpu_ns = self._kernel_ns + decodes * _DECODE_NS + encodes * _ENCODE_NS
         host_ns = decodes * _CHECK_NS + _COPY_NS * (3 * (not decodes) + 3 * (not encodes) + 8 * self._flows)
         card_s = _FRAME_S + (decodes or encodes) * _CODEC_CARD_NS * pixels / 1e9
-        cpu_s, gpu_s = cpu_ns * pixels / cores / 1e9, max(host_ns * pixels / cores / 1e9, card_s)
+        cpu_s, gpu_s = cpu_ns * pixels / 1e9 / cores, max((_FRAME_S + host_ns * pixels / 1e9) / cores, card_s)
         return count * (cpu_s - gpu_s) - _START_S - (decodes or encodes) * _CODEC_START_S
 
     def _look_at_source(self) -> tuple[int, bool]:
