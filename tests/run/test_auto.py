@@ -1,5 +1,6 @@
 """`--device auto`, on a machine that seems to have a GPU."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,9 @@ def chosen(cli, monkeypatch):
         Path(name.replace(".", "_")).mkdir()
         io.write_image(f"{name.replace('.', '_')}/{name}", np.zeros((*size, 3), np.uint8))
     Path("flows").mkdir()
-    io.write_flow("flows/hd.flo", uniform_flow(2, 2))
+    shutil.copy("hd_jpg/hd.jpg", "hd_jpg/next.jpg")
+    for name in ("hd", "next"):
+        io.write_flow(f"flows/{name}.flo", uniform_flow(2, 2))
     write_video("clip.mkv", [noise_frame(size=(1080, 1920))], "libx264", {"preset": "ultrafast"})
 
     def run(command, count, cores):

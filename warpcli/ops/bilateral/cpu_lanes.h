@@ -41,13 +41,27 @@ INLINE void guide_strip(const void* weights, int count, Strip& strip) {
   }
 }
 
-INLINE void slice_vector(Strip& strip, int x, Floats tx, const float* left, const float* right) {
+// Each pixel's lower bin, and the weight of its odd one. Found beside the slice, they would hold it up.
+struct Depths {
+  alignas(64) int lower[STRIP + OVERRUN] = {};
+  alignas(64) float odd_weight[STRIP + OVERRUN] = {};
+
+  INLINE void find(const Strip& strip, int count) {
+    for (int x = 0; x < count; x += LANES) {
+      const Floats depth = clamp(depth_of(load<Floats>(strip.guide + x), BINS), Floats{}, splat(BINS - 1.f));
+      const Ints bin = __builtin_convertvector(depth, Ints);
+      const Floats t = depth - to_floats(bin);
+      store(lower + x, bin), store(odd_weight + x, (bin & 1) != 0 ? 1 - t : t);
+    }
+  }
+};
+
+INLINE void slice_vector(Strip& strip, const Depths& depths, int x, Floats tx, const float* left, const float* right) {
   Floats in[INPUTS], out[OUTPUTS];
   EACH(i, INPUTS) in[i] = load<Floats>(strip.in[i] + x);
-  const Floats depth = clamp(depth_of(load<Floats>(strip.guide + x), BINS), Floats{}, splat(BINS - 1.f));
   // In the last bin, the neighbour may be past the table's end; the permute wraps, and its weight is 0.
-  const Ints lower = __builtin_convertvector(depth, Ints), even = (lower + 1) >> 1 & (HALF - 1), odd = lower >> 1;
-  const Floats t = depth - to_floats(lower), odd_weight = (lower & 1) != 0 ? 1 - t : t, even_weight = 1 - odd_weight;
+  const Ints lower = load<Ints>(depths.lower + x), even = (lower + 1) >> 1 & (HALF - 1), odd = lower >> 1;
+  const Floats odd_weight = load<Floats>(depths.odd_weight + x), even_weight = 1 - odd_weight;
   const Floats weights[] = {even_weight - even_weight * tx, odd_weight - odd_weight * tx,
                             even_weight * tx, odd_weight * tx};
   const auto coefficient = [&](int k) INLINE_LAMBDA {
@@ -69,8 +83,9 @@ class StripSlicer {
   void begin_row(i64 n, Cell row) { table = rows.blend(n, row); }
 
   // From `strip.in` to `strip.out`. `meanwhile(x)` is called for each vector, to prefetch what comes next.
-  template <class Meanwhile> INLINE void slice(Strip& strip, int start, int count, Meanwhile meanwhile) const {
+  template <class Meanwhile> INLINE void slice(Strip& strip, int start, int count, Meanwhile meanwhile) {
     if (!GUIDE_IS_GIVEN) guide_strip(weights, count, strip);
+    depths.find(strip, count);
     // A vector that overshoots its cell is overwritten by the next cell's.
     for (int x = 0; x < count;) {
       const Cell cell = columns[start + x];
@@ -79,7 +94,8 @@ class StripSlicer {
       const float* right = table + ByParity::index(cell.upper, 0, 0, 0);
       for (; x < end; x += LANES) {
         meanwhile(start + x);
-        slice_vector(strip, x, load<Floats>(&tx[start + x]), left, right);
+        asm("" : "+r"(left), "+r"(right));  // else both tables are hoisted from this short loop, onto the stack
+        slice_vector(strip, depths, x, load<Floats>(&tx[start + x]), left, right);
       }
       x = end;
     }
@@ -92,4 +108,5 @@ class StripSlicer {
   const Buffer<int> cell_ends;
   RowTable<ByParity> rows;
   const float* table = nullptr;
+  Depths depths;
 };
