@@ -112,7 +112,8 @@ def test_timings(cli, device):
 
 @pytest.mark.filterwarnings("ignore:running the slow torch reference")
 def test_timings_name_the_reference(cli, no_kernels):
-    assert json.loads(cli("warp", "frame.png", "flow.flo", "--timings", "-").out)["backend"] == "reference"
+    timings = json.loads(cli("warp", "frame.png", "flow.flo", "--timings", "-", "--device", "cpu").out)
+    assert timings["backend"] == "reference"
 
 
 def test_swapped_frames_are_pointed_out(cli):

@@ -23,6 +23,8 @@ _DECODE_NS, _ENCODE_NS, _CHECK_NS = 6.5, 8.5, 3.5
 _COPY_NS = 0.4  # for each byte
 # However many cores there are, the card and the interpreter lock take one frame at a time.
 _FRAME_S, _CODEC_CARD_NS = 0.0025, 0.2
+# Beside a GPU, the other codecs run on threads and not in processes, which holds each of them to this.
+_THREADED_CODEC_NS = 2.0
 
 
 def choose(job: Job, first: int, count: int, cores: int) -> str:
@@ -60,7 +62,8 @@ class _Work:
         decodes, encodes = has_codec and reads_jpeg, has_codec and self._writes_jpeg
         cpu_ns = self._kernel_ns + decodes * _DECODE_NS + encodes * _ENCODE_NS
         host_ns = decodes * _CHECK_NS + _COPY_NS * (3 * (not decodes) + 3 * (not encodes) + 8 * self._flows)
-        card_s = _FRAME_S + (decodes or encodes) * _CODEC_CARD_NS * pixels / 1e9
+        serial_ns = (decodes or encodes) * _CODEC_CARD_NS + (2 - decodes - encodes) * _THREADED_CODEC_NS
+        card_s = _FRAME_S + serial_ns * pixels / 1e9
         cpu_s, gpu_s = cpu_ns * pixels / 1e9 / cores, max((_FRAME_S + host_ns * pixels / 1e9) / cores, card_s)
         return count * (cpu_s - gpu_s) - _START_S - (decodes or encodes) * _CODEC_START_S
 
