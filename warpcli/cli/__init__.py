@@ -16,7 +16,10 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder prints a page unless told to keep to errors
 
-    from warpcli.cli import app
+    from warpcli.run import tuning
+
+    with tuning.for_planning():
+        from warpcli.cli import app
 
     app.run(sys.argv[1:] if arguments is None else arguments, minds_ctrl_c)
 

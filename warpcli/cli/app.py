@@ -11,6 +11,7 @@ from warpcli import __version__
 from warpcli.cli import terminal
 from warpcli.cli.interrupts import Interrupts
 from warpcli.errors import WarpcliError, describe, is_out_of_memory
+from warpcli.run import tuning
 
 # Each is a module here whose `command` is a function or a group of them.
 COMMANDS = ("warp", "slice", "shift", "enhance", "fit", "train", "flow", "bench", "doctor")
@@ -55,7 +56,8 @@ def run(arguments: list[str], minds_ctrl_c: bool) -> None:
     # Setting up only the command that was named keeps the start quick.
     names = tuple(name for name in COMMANDS if arguments[:1] == [name]) or COMMANDS
     try:
-        app = build_app(names)
+        with tuning.for_planning():
+            app = build_app(names)
         with Interrupts(minds_ctrl_c), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
             app(arguments, prog_name="warpcli")

@@ -10,18 +10,22 @@ _TRIM_THRESHOLD, _TOP_PAD, _MMAP_MAX = -1, -2, -4  # from malloc.h
 
 @contextlib.contextmanager
 def for_planning() -> Iterator[None]:
-    """Until `for_frames`. Imports and a large plan make many objects and no garbage, so collections only cost time."""
+    """Imports and a large plan make many objects and no garbage, so collections wait for its end, or `for_frames`."""
     gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        _collect_again()
 
 
 def for_frames() -> None:
-    gc.freeze()  # or a forked worker's collections would copy the whole plan
-    gc.enable()
+    _collect_again()
     # glibc hands each frame's buffers back to the system, and they must then be faulted in again.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         for setting, nbytes in ((_TRIM_THRESHOLD, 256 << 20), (_TOP_PAD, 64 << 20), (_MMAP_MAX, 0)):
             mallopt(setting, nbytes)
+
+
+def _collect_again() -> None:
+    gc.freeze()  # what exists by now is never walked, so a forked worker does not copy it either
+    gc.enable()
