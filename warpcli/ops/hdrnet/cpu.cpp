@@ -48,7 +48,8 @@ void convolve(const float*& weights, const Map<IN_SIDE, IN>& in, const Map<SIDE,
         }
         UNROLL for (int p = 0; p < PIXELS; ++p) {
           const Floats result = rectify ? greatest(sums[p], Floats{}) : sums[p];
-          __builtin_memcpy(out.at(y, x + p) + o, &result, sizeof(float) * (OUT % LANES ? least(LANES, OUT - o) : LANES));
+          const int count = OUT % LANES ? least(LANES, OUT - o) : LANES;
+          __builtin_memcpy(out.at(y, x + p) + o, &result, sizeof(float) * count);
         }
       }
 }

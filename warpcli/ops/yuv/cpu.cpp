@@ -20,7 +20,8 @@ INLINE void filter_row(const Tensor<const FROM>& plane, int y, int count, float*
         column_sums[x] = down.at(y / down.phases, phase, [&](int row) INLINE_LAMBDA {
           return in.at(0, clamp(row, 0, height - 1), 0)[x * in.stride_x];
         });
-  for (int i = 1; i <= MARGIN; ++i) column_sums[-i] = column_sums[0], column_sums[width - 1 + i] = column_sums[width - 1];
+  for (int i = 1; i <= MARGIN; ++i)
+    column_sums[-i] = column_sums[0], column_sums[width - 1 + i] = column_sums[width - 1];
   for (int k = 0; k < (count + across.phases - 1) / across.phases; ++k)
     UNROLL for (int phase = 0; phase < across.phases; ++phase)
       out[across.phases * k + phase] = across.at(k, phase, [&](int x) INLINE_LAMBDA { return column_sums[x]; });
