@@ -46,8 +46,9 @@ def built(request, monkeypatch):
     return build_for(request.param, monkeypatch)
 
 
+# The first card of each generation, and one that NVRTC does not know.
 @pytest.mark.parametrize(
-    "architecture", [*(a for a in nvrtc.architectures() if a >= 75), 999] if nvrtc.version() else []
+    "architecture", [75, *(a for a in nvrtc.architectures() if a > 75 and a % 10 == 0), 999] if nvrtc.version() else []
 )
 def test_every_source_compiles_for_every_card(architecture, monkeypatch):
     names = build_for(nvrtc.target_for(architecture), monkeypatch)

@@ -41,16 +41,16 @@ def assert_agrees(device, run):
     ("source", "bits", "target", "to_bits"),
     [(LEFT, 8, CENTRE, 10), (WIDE, 10, LEFT, 8), (FULL, 16, WIDE, 10), (CENTRE, 8, FULL, 8)],
 )
-def test_the_conversion_agrees_with_the_reference(backend, source, bits, target, to_bits):
+def test_the_conversion_agrees_with_the_reference(device, source, bits, target, to_bits):
     matrix, top = coding_of(source, bits).to_rgb * (2**to_bits - 1), 2**to_bits - 1
     convert = Convert(source, target, to_bits > 8)
     for size in SIZES:
         planes = planes_of(size, source, bits)
         if source == FULL:
             planes = np.moveaxis(np.dstack(planes), 2, 0)
-        assert_agrees(backend, lambda engine, planes=planes: convert.to_planes(engine, planes, matrix, top))
+        assert_agrees(device, lambda engine, planes=planes: convert.to_planes(engine, planes, matrix, top))
         if target == FULL:
-            assert_agrees(backend, lambda engine, planes=planes: [convert.to_pixels(engine, planes, matrix)])
+            assert_agrees(device, lambda engine, planes=planes: [convert.to_pixels(engine, planes, matrix)])
 
 
 @pytest.mark.parametrize("lattice", [LEFT, CENTRE, WIDE])
