@@ -64,6 +64,11 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError)
 
 
+def is_for_the_user(error: BaseException) -> bool:
+    """Any other is a bug, and keeps its traceback."""
+    return isinstance(error, WarpcliError | OSError) or is_out_of_memory(error)
+
+
 def describe(error: BaseException) -> str:
     """A message for any error that is not a bug: the file, the cause and the way out."""
     if is_out_of_memory(error):

@@ -10,7 +10,7 @@ import typer
 from warpcli import __version__
 from warpcli.cli import terminal
 from warpcli.cli.interrupts import Interrupts
-from warpcli.errors import WarpcliError, describe, is_out_of_memory
+from warpcli.errors import describe, is_for_the_user
 from warpcli.run import tuning
 
 # Each is a module here whose `command` is a function or a group of them.
@@ -64,7 +64,7 @@ def run(arguments: list[str], minds_ctrl_c: bool) -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
-        if not (isinstance(error, WarpcliError | OSError) or is_out_of_memory(error)):
+        if not is_for_the_user(error):
             raise
         terminal.error(describe(error))
         sys.exit(1)

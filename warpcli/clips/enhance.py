@@ -97,7 +97,7 @@ class Enhanced(Clip):
     def make(self, n: int, device: Device, frame: Frame, look: Look | None = None) -> Frame:
         if look is None:
             return self._unchanged(n, frame)
-        grid, channels = look.grid, 3 if isinstance(frame, Yuv) or look.guide else frame.channels - frame.alpha
+        grid, channels = look.grid, 3 if look.guide else frame.channels - frame.alpha
         if self.strength != 1:
             grid = grids.with_strength(grid, self.strength, channels)
         if isinstance(frame, Yuv):

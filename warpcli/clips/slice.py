@@ -27,8 +27,7 @@ class Sliced(Clip):
     def make(self, n: int, device: Device, frame: Frame, grid: np.ndarray, guide_frame: Frame | None = None) -> Frame:
         frame = frame if isinstance(frame, Yuv) else frame.without_palette()
         with naming(self.grid.name(n)):
-            colours = 3 if isinstance(frame, Yuv) else frame.channels - frame.alpha
-            grid = grids.arrange(grid, colours, self.has_offset, self.layout)
+            grid = grids.arrange(grid, frame.channels - frame.alpha, self.has_offset, self.layout)
         if isinstance(frame, Yuv) and not (frame.alpha or self.guide) and len(grid) == 3 * (3 + self.has_offset):
             planes, form = device.upload_planes(frame).planes, frame.format
             return Yuv(SliceYuv.run(device.engine, planes, coding(self, n, form), None, grid), form)

@@ -42,8 +42,8 @@ class Resampler:
 
     def filled(self) -> np.ndarray:
         """Where a splat leaves no hole."""
-        ones = np.ones(self.flow.vectors.shape[:2], np.uint8)
-        return self.flow.derive(("filled", self.interpolation), lambda: self.array(ones) > 0)
+        size = self.flow.unmarked.shape[:2]
+        return self.flow.derive(("filled", self.interpolation), lambda: self.array(np.ones(size, np.uint8)) > 0)
 
     def frame(self, frame: Frame) -> Frame:
         if isinstance(frame, Yuv) and not frame.alpha:

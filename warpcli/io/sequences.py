@@ -130,7 +130,7 @@ def find(
     if path.is_dir():
         return listing("folder", _walk(name, recursive, skipped_folders))
     if not os.path.lexists(name):
-        if PATTERN.search(path.name):
+        if is_pattern(name):
             return listing("pattern", _numbered(name))
         if _GLOB.search(name):
             return listing("glob", _matches(name, skipped_folders))
@@ -141,6 +141,10 @@ def find(
     from warpcli.io.video.probe import probe
 
     return Listing.of_video(probe(name, max_pixels), stamp)
+
+
+def is_pattern(name: str) -> bool:
+    return bool(PATTERN.search(Path(name).name))
 
 
 def is_one_file(name: str) -> bool:

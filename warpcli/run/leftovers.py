@@ -14,7 +14,9 @@ class Leftovers:
     def __init__(self, source: str, outputs: Sequence[Output]) -> None:
         self._source = source
         self._outputs = [(output, output.name or output.default(source)) for output in outputs]
-        tops = [os.path.realpath(Path(name).parent if _is_pattern(name) else name) for _, name in self._outputs]
+        tops = [
+            os.path.realpath(Path(name).parent if sequences.is_pattern(name) else name) for _, name in self._outputs
+        ]
         self.folders = tops if tops and holds_records(tops[0]) else []  # real paths, of whole trees of outputs
         self.passed_over: set[str] = set()  # the real paths of the files that `names_in` has named
 
@@ -24,7 +26,7 @@ class Leftovers:
         for (output, name), top in zip(self._outputs, self.folders, strict=False):
             if real.is_relative_to(top):
                 recorded = self._recorded.get(str(real), [])
-                if _is_pattern(name):
+                if sequences.is_pattern(name):
                     names.update(filter(sequences.name_matcher(name), recorded))
                 elif output.suffix:  # else an output would have its input's very name
                     names.update(own for own in recorded if own.endswith(output.suffix))
@@ -44,7 +46,3 @@ class Leftovers:
             if any("source" not in r or located(str(r["source"])).is_relative_to(sources) for r in records):
                 folders.setdefault(str(located(key).parent), []).append(located(key).name)
         return folders
-
-
-def _is_pattern(name: str) -> bool:
-    return bool(sequences.PATTERN.search(Path(name).name))

@@ -54,7 +54,7 @@ class Names:
 
     @classmethod
     def of(cls, clip: Clip, output: Output, name: str, count: int) -> "Names":
-        ending, is_pattern = _ending(name), sequences.PATTERN.search(Path(name).name) and not os.path.lexists(name)
+        ending, is_pattern = _ending(name), sequences.is_pattern(name) and not os.path.lexists(name)
         if not (
             (ending and is_pattern) or clip.timeline.form == "file" or ending in (*output.suffixes, *video.SUFFIXES)
         ):

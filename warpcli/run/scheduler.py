@@ -18,7 +18,7 @@ from typing import Any
 from warpcli.clips import Clip
 from warpcli.clips.device import Device
 from warpcli.clips.reading import Decoded, Decoder
-from warpcli.errors import FileError, StreamError, WarpcliError, is_out_of_memory
+from warpcli.errors import FileError, StreamError, is_for_the_user, is_out_of_memory
 from warpcli.io.files import replacing
 from warpcli.ops.engine import open_engine
 from warpcli.run.job import Job, Outcome
@@ -140,7 +140,7 @@ class Scheduler:
                 with device.engine.in_use():
                     self._write(outcome, [ends.pop(0).get(device) for _ in self._job.ends], inputs, device)
         except Exception as error:
-            if not (isinstance(error, WarpcliError | OSError) or is_out_of_memory(error)):
+            if not is_for_the_user(error):
                 raise
             # These would keep the frame's buffers for the rest of the job.
             error.__traceback__ = error.__context__ = error.__cause__ = None

@@ -12,7 +12,7 @@ from warpcli.clips.device import Device, Frame
 from warpcli.clips.numbering import Numbering
 from warpcli.errors import FileError
 from warpcli.io import images, video
-from warpcli.io.files import PIPE, naming
+from warpcli.io.files import PIPE
 from warpcli.io.images.exif import turn
 from warpcli.io.images.picture import Picture, over_black, white, with_depth
 from warpcli.io.sequences import Listing
@@ -93,7 +93,7 @@ class VideoSink:
         elif layout.name != "yuv420p" and output.is_for_players:
             kept = "10 bits" if deep else f"its odd size of {width}x{height}"
             device.notes.append(f"the video keeps {kept} as {layout.name}, which some players and browsers refuse")
-        with naming(self.name), pyav.failing_as(self.name, writer.CANNOT_ENCODE):
+        with pyav.failing_as(self.name, writer.CANNOT_ENCODE):
             frame, planes = self._arrange(frame, layout, device), output.planes(layout)
             if planes:
                 return frames.pack(device.download_planes(to_yuv(device, frame, planes)), layout, planes.full_range)

@@ -33,8 +33,8 @@ def probe(path: str, max_pixels: int) -> Video:
         indexed = stream.container.format.name.startswith(("mov", "matroska")) and codec.name != "vp8"
         likely = codec.field_order in _PROGRESSIVE and (codec.name in _ONE_FOR_ONE or codec.codec.intra_only)
         # Some files number their packets in the order of decoding, which is not the order of showing.
-        doubtful = codec.has_b_frames and _order(spans) == _starts(spans)
-    starts = _starts(spans)
+        starts = _starts(spans)
+        doubtful = codec.has_b_frames and _order(spans) == starts
     if doubtful or not indexed:
         opening = _order(_read_frames(path, max_pixels, _FRAMES_TRIED))
         is_confirmed = len(starts) == len(spans) and starts[: len(opening)] == opening

@@ -59,8 +59,7 @@ def _within(packets: Iterator[Any], span: Span, streams: list[Any], straddling: 
     for packet in packets:
         if packet.pts is None:
             continue
-        unit = Fraction(packet.time_base.numerator, packet.time_base.denominator)
-        start, shift = _start(packet), round(span[0] / unit)
+        start, shift = _start(packet), round(span[0] / _unit(packet))
         if start >= span[1]:
             unfinished.discard(packet.stream.index)
             if not unfinished:
@@ -71,7 +70,11 @@ def _within(packets: Iterator[Any], span: Span, streams: list[Any], straddling: 
 
 
 def _start(packet: Any) -> Fraction:
-    return Fraction(packet.pts * packet.time_base.numerator, packet.time_base.denominator)
+    return packet.pts * _unit(packet)
+
+
+def _unit(packet: Any) -> Fraction:
+    return Fraction(packet.time_base.numerator, packet.time_base.denominator)
 
 
 def _holds(container: Any, codec: av.Codec) -> bool:
