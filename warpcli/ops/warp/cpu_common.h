@@ -25,7 +25,7 @@ INLINE void warp_pixel(const ForwardArgs& args, i64 n, int y, int x) {
   const Frame<T, STEP> out(args.out, n);
   with_footprint(args.flow, args.border, n, y, x, [&](const Footprint& at) INLINE_LAMBDA {
     for (int c = 0; c < (CHANNELS ? CHANNELS : args.image.c); ++c) {
-      const auto tap = [&](int j, int i) { return widen(*image.at(c, at.y.index[j], at.x.index[i])); };
+      const auto tap = [&](int j, int i) { return *image.at(c, at.y.index[j], at.x.index[i]); };
       *out.at(c, y, x) = args.sample(at, tap);
     }
   });

@@ -45,7 +45,7 @@ KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {
       UNROLL for (int i = 0; i < TAPS; ++i)
         taps[j][i] = load_channels<GROUP, PACKED>(image, 0, channels, at.y.index[j], at.x.index[i]);
     UNROLL for (int c = 0; c < GROUP; ++c)
-      results[r][c] = args.sample(at, [&](int j, int i) { return widen(taps[j][i][c]); });
+      results[r][c] = args.sample(at, [&](int j, int i) { return taps[j][i][c]; });
   }
 
   UNROLL for (int r = 0; r < ROWS; ++r)
