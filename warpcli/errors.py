@@ -31,7 +31,7 @@ class DeviceError(WarpcliError, RuntimeError):
 
 
 class BuildError(WarpcliError, RuntimeError):
-    """A kernel did not compile. The message ends with the compiler's own."""
+    """A kernel did not compile, in which case the message ends with the compiler's own, or does not fit its caller."""
 
 
 class WorkerError(WarpcliError, RuntimeError):

@@ -17,7 +17,7 @@ from warpcli.ops.bilateral.yuv import SliceYuv
 from warpcli.ops.channel_shift.yuv import ShiftYuv
 from warpcli.ops.jit import nvrtc
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import SOURCE_ROOT, Kernel, Layout
+from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Layout, Struct
 from warpcli.ops.resize import Resize
 from warpcli.ops.warp import Warp
 from warpcli.ops.yuv import Convert, Lattice
@@ -31,8 +31,10 @@ def build_for(target, monkeypatch):
 
     @dataclass(frozen=True)
     class AbsentGpu(Gpu):
-        def prepare(self, kernel, *_, **__):
-            assert nvrtc.build(kernel, self.target).startswith(b"\x7fELF" if target.startswith("sm") else b"//")
+        def prepare(self, kernel, layouts, scalars=(), **_):
+            binary = nvrtc.build(kernel, self.target)
+            assert binary.startswith(b"\x7fELF" if target.startswith("sm") else b"//")
+            Arguments(Struct.read(kernel, binary), layouts, scalars)
             names.append(kernel.name)
             return lambda *_: None
 

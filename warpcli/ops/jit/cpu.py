@@ -16,7 +16,7 @@ from pathlib import Path
 from warpcli.errors import BuildError, DeviceError
 from warpcli.once import once
 from warpcli.ops.jit import cache as disk
-from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Launch, Layout
+from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Launch, Layout, Struct
 from warpcli.threads import Threads
 
 # backend: the instructions that it needs, by NumPy's names; the fastest comes first
@@ -70,7 +70,8 @@ class Cpu:
 
     def prepare(self, kernel: Kernel, layouts: Sequence[Layout], scalars: Iterable[int] = (), *, tasks: int) -> Launch:
         """The kernel is `void entry(const Args*, i64 first, i64 last)`, over `tasks` independent tasks."""
-        function, arguments = _load(self, kernel), Arguments(layouts, scalars)
+        function, struct = _load(self, kernel)
+        arguments = Arguments(struct, layouts, scalars)
         n, c, h, w = layouts[0].shape
         useful_threads = max(1, min(tasks, n * c * h * w // _ELEMENTS_PER_THREAD))
 
@@ -114,29 +115,30 @@ def _pool(_pid: int) -> Threads:
 
 
 @once
-def _load(cpu: Cpu, kernel: Kernel) -> Callable[[int, int, int], None]:
+def _load(cpu: Cpu, kernel: Kernel) -> tuple[Callable[[int, int, int], None], Struct]:
     instructions = [f"-m{feature.lower().replace('fma3', 'fma')}" for feature in _FEATURES[cpu.backend]]
     command = [*cpu.compiler, *_FLAGS, *instructions, *kernel.flags]
     program = Path(cpu.compiler[0]).stat()  # tells compilers apart without the cost of running one
     host = [platform.machine(), *platform.libc_ver(), str(program.st_size), str(program.st_mtime_ns)]
-    library = disk.fetch(
+    library, binary = disk.fetch(
         kernel.name,
         [kernel.text, *command, *host],
         ".so",
         lambda: _compile(command, kernel),
-        lambda path: ctypes.CDLL(str(path)),
+        lambda path: (ctypes.CDLL(str(path)), path.read_bytes()),
     )
     function = library[kernel.name]
     function.argtypes, function.restype = (ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64), None
-    return function
+    return function, Struct.read(kernel, binary)
 
 
 def _compile(command: list[str], kernel: Kernel) -> bytes:
     advice = "Set CXX to GCC 9+ or Clang 10+, or WARPCLI_CPU_BACKEND=reference to do without"
     try:
         with tempfile.TemporaryDirectory(prefix="warpcli-") as folder:
-            library = Path(folder, "kernel.so")
-            command = [*command, f"-I{SOURCE_ROOT}", str(kernel.path), "-o", str(library)]
+            source, library = Path(folder, "kernel.cpp"), Path(folder, "kernel.so")
+            source.write_bytes(kernel.unit)
+            command = [*command, f"-I{SOURCE_ROOT}", str(source), "-o", str(library)]
             result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
             if result.returncode == 0:
                 return library.read_bytes()

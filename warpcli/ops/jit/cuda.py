@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from warpcli.errors import DeviceError
 from warpcli.once import once
 from warpcli.ops.jit import driver, nvrtc
-from warpcli.ops.jit.kernel import Arguments, Kernel, Launch, Layout, ceil_div
+from warpcli.ops.jit.kernel import Arguments, Kernel, Launch, Layout, Struct, ceil_div
 
 _MAX_GRID_YZ = 65535
 _PLAIN_BLOCK = (32, 4)
@@ -33,7 +33,8 @@ class Gpu:
         shared_bytes: int = 0,
     ) -> Launch:
         """The kernel is `entry(Args, Origin)`. A grid past CUDA's limits is launched in parts, each with its origin."""
-        function, arguments = _load(self, kernel), Arguments(layouts, scalars)
+        function, struct = _load(self, kernel)
+        arguments = Arguments(struct, layouts, scalars)
         cuda, context = driver.api(), driver.primary_context(self.ordinal)
         if shared_bytes:
             limit = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -83,7 +84,8 @@ def find_gpu(ordinal: int) -> Gpu:
 
 
 @once
-def _load(gpu: Gpu, kernel: Kernel) -> Any:
+def _load(gpu: Gpu, kernel: Kernel) -> tuple[Any, Struct]:
+    binary = nvrtc.build(kernel, gpu.target)
     with driver.on_device(gpu.ordinal):
-        module = driver.call("cuModuleLoadData", nvrtc.build(kernel, gpu.target))
-        return driver.call("cuModuleGetFunction", module, kernel.name.encode())
+        module = driver.call("cuModuleLoadData", binary)
+        return driver.call("cuModuleGetFunction", module, kernel.name.encode()), Struct.read(kernel, binary)

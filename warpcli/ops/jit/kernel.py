@@ -1,11 +1,14 @@
 """What an op tells the JIT: which kernel to build, and how its tensors lie in memory."""
 
+import re
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
+
+from warpcli.errors import BuildError
 
 SOURCE_ROOT = Path(__file__).resolve().parent.parent
 
@@ -106,6 +109,11 @@ class Kernel:
         return ["-std=c++17", f"-DENTRY={self.name}", *(f"-D{name}={value}" for name, value in self.constants)]
 
     @property
+    def unit(self) -> bytes:
+        """What the compiler is given."""
+        return f'#include "{self.source}"\n#include "include/arguments.h"\n'.encode()
+
+    @property
     def text(self) -> str:
         """All the source that the kernel can include."""
         return _folder_text(self.path.parent) + _folder_text(SOURCE_ROOT / "include")
@@ -116,12 +124,42 @@ def _folder_text(folder: Path) -> str:
     return "".join(path.read_text("utf-8") for path in sorted(folder.iterdir()) if path.suffix in {".h", ".cpp", ".cu"})
 
 
+class Struct(NamedTuple):
+    """A kernel's `Args`, as the compiler saw it. include/arguments.h has checked that these members fill it."""
+
+    source: str
+    members: tuple[int, ...]  # the size of each tensor's elements, and 0 for each scalar
+
+    @classmethod
+    def read(cls, kernel: Kernel, binary: bytes) -> "Struct":
+        record = re.search(rb"warpcli_arguments6recordIJ((?:Li\dE)+)E", binary)
+        if record is None:
+            raise BuildError(f"the build of {kernel.source} holds no record of its arguments")
+        return cls(kernel.source, tuple(map(int, re.findall(rb"\d", record[1]))))
+
+    def mismatch(self, layouts: Sequence[Layout], scalars: int) -> str | None:
+        """How it differs from a struct of these tensors and then so many scalars."""
+        sizes = [size for size in self.members if size]
+        if 0 in self.members[: len(sizes)]:
+            return "has a scalar before a tensor, but Python passes the tensors first"
+        for kind, held, passed in (("tensor", len(sizes), len(layouts)), ("scalar", self.members.count(0), scalars)):
+            if held != passed:
+                return f"has {held} {kind}{'s' * (held != 1)}, but Python passes {passed}"
+        for index, (size, layout) in enumerate(zip(sizes, layouts, strict=True)):
+            if layout != ABSENT and layout.itemsize != size:
+                return f"has {size}-byte elements in tensor {index} (from 0), but Python passes {layout.dtype}"
+        return None
+
+
 class Arguments:
-    """A kernel's `Args` struct: tensors (see include/tensor.h), then integers, all of 64-bit words."""
+    """The twin of a kernel's `Args`: tensors (see include/tensor.h), then integers, all of 64-bit words."""
 
     _TENSOR_WORDS = 9
 
-    def __init__(self, layouts: Sequence[Layout], scalars: Iterable[int] = ()) -> None:
+    def __init__(self, struct: Struct, layouts: Sequence[Layout], scalars: Iterable[int]) -> None:
+        scalars = tuple(scalars)
+        if mismatch := struct.mismatch(layouts, len(scalars)):
+            raise BuildError(f"the argument struct of {struct.source} {mismatch}")
         self._words = array("q", [word for layout in layouts for word in (0, *layout.shape, *layout.strides)])
         self._addresses = slice(0, len(self._words), self._TENSOR_WORDS)
         self._words.extend(scalars)

@@ -44,7 +44,7 @@ def build(kernel: Kernel, target: str) -> bytes:
 def _compile(kernel: Kernel, flags: list[str]) -> bytes:
     from cuda.bindings import nvrtc
 
-    _, program = nvrtc.nvrtcCreateProgram(kernel.path.read_bytes(), kernel.path.name.encode(), 0, [], [])
+    _, program = nvrtc.nvrtcCreateProgram(kernel.unit, b"kernel.cu", 0, [], [])
     try:
         options = [os.fsencode(flag) for flag in (*flags, f"-I{SOURCE_ROOT}")]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
