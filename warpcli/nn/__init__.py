@@ -2,7 +2,18 @@
 
 from warpcli.nn.bilateral import BilateralSlice, bilateral_slice
 from warpcli.nn.channel_shift import Shift, shift
+from warpcli.nn.correlation import Correlation, correlation
 from warpcli.nn.hdrnet import HDRNet
 from warpcli.nn.warp import FlowWarp, flow_warp
 
-__all__ = ["BilateralSlice", "FlowWarp", "HDRNet", "Shift", "bilateral_slice", "flow_warp", "shift"]
+__all__ = [
+    "BilateralSlice",
+    "Correlation",
+    "FlowWarp",
+    "HDRNet",
+    "Shift",
+    "bilateral_slice",
+    "correlation",
+    "flow_warp",
+    "shift",
+]

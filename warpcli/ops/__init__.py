@@ -5,11 +5,12 @@ from numpy.typing import ArrayLike
 
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.channel_shift import Shift
+from warpcli.ops.correlation import Correlate, as_window
 from warpcli.ops.engine import Engine, open_engine
 from warpcli.ops.jit.cpu import usable_cores
 from warpcli.ops.warp import Border, Interpolation, Warp
 
-__all__ = ["bilateral_slice", "flow_warp", "shift"]
+__all__ = ["bilateral_slice", "correlation", "flow_warp", "shift"]
 
 
 def flow_warp(
@@ -44,6 +45,23 @@ def bilateral_slice(
     Integers count as 0..1. The result is H,W,Cout (H,W for one channel from H,W) in the image's dtype.
     """
     return Slice.run(_engine(device), image, guide, grid, has_offset)
+
+
+def correlation(
+    first: ArrayLike,  # H,W or H,W,C
+    second: ArrayLike,  # the same
+    *,
+    radius: int,
+    dilation: int = 1,
+    device: str = "cpu",
+) -> np.ndarray:
+    """The local cost volume of PWC-Net (`radius=4`) and FlowNetC (`radius=10, dilation=2`).
+
+    Channel `(dy + radius) * (2 * radius + 1) + dx + radius` is the mean over the channels of
+    `first[y, x] * second[y + dilation * dy, x + dilation * dx]`, with zeros outside the frame. The radius is 0 to 32
+    and the dilation 1 to 128. The result is H,W,(2 * radius + 1)**2, in the floating-point dtype of the inputs.
+    """
+    return Correlate(*as_window(radius, dilation))(_engine(device), first, second)
 
 
 def shift(
