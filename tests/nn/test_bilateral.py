@@ -74,28 +74,29 @@ def in_float64(inputs):
 
 @pytest.mark.parametrize("path", PATHS, ids=str)
 @settings(max_examples=15)
-@given(size=SIZES, nodes=GRIDS)
-def test_agrees_with_the_reference(backend, path, size, nodes):
+@given(size=SIZES, nodes=GRIDS, aligned=st.booleans())
+def test_agrees_with_the_reference(backend, path, size, nodes, aligned):
     inputs = make_case(path, size, nodes)
-    out = nn.bilateral_slice(*place(inputs, path[5], backend), has_offset=path[3])
+    out = nn.bilateral_slice(*place(inputs, path[5], backend), has_offset=path[3], align_corners=aligned)
     assert out.dtype == inputs[0].dtype
-    assert_rounds(out, reference.bilateral_slice(*in_float64(inputs), path[3]) * white(out), slack=4)
+    assert_rounds(out, reference.bilateral_slice(*in_float64(inputs), path[3], aligned) * white(out), slack=4)
 
 
 @pytest.mark.parametrize("path", FLOAT_PATHS, ids=str)
 @settings(max_examples=12)
-@given(size=SIZES, nodes=GRIDS, exact=st.booleans())
-def test_gradient_agrees_with_the_reference(backend, path, size, nodes, exact):
+@given(size=SIZES, nodes=GRIDS, aligned=st.booleans(), exact=st.booleans())
+def test_gradient_agrees_with_the_reference(backend, path, size, nodes, aligned, exact):
     image, guide, _ = inputs = make_case(path, size, nodes)
     # The guide's gradient jumps at each bin centre, so rounding decides it there.
-    depth = (reference.luma(image.double()) if guide is None else guide.double()) * path[4] - 0.5
+    values = reference.luma(image.double()) if guide is None else guide.double()
+    depth = values * (path[4] - 1) if aligned else values * path[4] - 0.5
     grad = torch.randn(len(image), path[2], *image.shape[2:]) * ~((depth - depth.round()).abs() < 1e-4)[:, None]
     grad = grad.to(image.dtype)
+    layer = nn.BilateralSlice(path[3], aligned)
     with deterministic(exact):
-        found = gradients(nn.BilateralSlice(path[3]), place(inputs, path[5], backend), lay_out(grad, path[5], backend))
-    assert_gradients(
-        found, gradients(partial(reference.bilateral_slice, has_offset=path[3]), in_float64(inputs), grad.double())
-    )
+        found = gradients(layer, place(inputs, path[5], backend), lay_out(grad, path[5], backend))
+    twin = partial(reference.bilateral_slice, has_offset=path[3], align_corners=aligned)
+    assert_gradients(found, gradients(twin, in_float64(inputs), grad.double()))
 
 
 @pytest.mark.parametrize("needs", [(True, False, False), (False, True, True), (False, False, True)], ids=str)
@@ -114,18 +115,29 @@ def test_gradcheck(device, guided):
     assert torch.autograd.gradcheck(nn.bilateral_slice, (image, guide if guided else None, grid), nondet_tol=1e-12)
 
 
-def test_the_reference_is_grid_sample():
-    image, guide, grid = (
-        torch.rand(1, 3, 7, 9).double(),
-        torch.rand(1, 7, 9).double(),
-        torch.randn(1, 12, 4, 3, 5).double(),
-    )
-    y, x = torch.meshgrid((torch.arange(7).double() + 0.5) / 7, (torch.arange(9).double() + 0.5) / 9, indexing="ij")
+def by_grid_sample(image, guide, grid, align_corners):
+    guide = torch.einsum("nchw,c->nhw", image, image.new_tensor([0.299, 0.587, 0.114])) if guide is None else guide
+    y, x = torch.meshgrid([(torch.arange(size).to(image) + 0.5) / size for size in image.shape[2:]], indexing="ij")
     at = torch.stack([x, y, guide[0]], -1)[None, None] * 2 - 1
-    maps = F.grid_sample(grid, at, padding_mode="border", align_corners=False).view(3, 4, 7, 9)
-    torch.testing.assert_close(
-        reference.bilateral_slice(image, guide, grid)[0], (maps[:, :3] * image).sum(1) + maps[:, 3]
-    )
+    maps = F.grid_sample(grid, at, padding_mode="border", align_corners=align_corners).view(1, 3, 4, *x.shape)
+    return (maps[:, :, :3] * image[:, None]).sum(2) + maps[:, :, 3]
+
+
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize("guided", [False, True])
+def test_is_grid_sample(backend, guided, aligned):
+    image, guide, grid = make_case(PATHS[0], (1, 14, 20), (3, 5))
+    image[..., 0], guide = 0, guide.nan_to_num().clamp(-1, 2)  # with `align_corners`, black lies on the first bin
+    inputs, grad = [image, guide if guided else None, grid], torch.randn_like(image)
+    twin = partial(by_grid_sample, align_corners=aligned)
+    for function in (nn.bilateral_slice, reference.bilateral_slice):
+        function, placed = (
+            partial(function, align_corners=aligned),
+            place(inputs, "planar" if guided else "interleaved", backend),
+        )
+        assert_rounds(function(*placed), twin(*in_float64(inputs)), slack=4)
+        found = gradients(function, placed, grad.to(backend))
+        assert_gradients(found, gradients(twin, in_float64(inputs), grad.double()))
 
 
 @pytest.mark.parametrize("case", ["slice_a", "slice_b"])
@@ -155,12 +167,14 @@ def test_keeps_the_memory_format(device, memory_format):
     assert nn.bilateral_slice(image, None, torch.rand(2, 12, 8, 2, 2, device=device)).stride() == image.stride()
 
 
-def test_numpy_gives_the_same(device):
+@pytest.mark.parametrize("aligned", [False, True])
+def test_numpy_gives_the_same(device, aligned):
     image, _, grid = make_case(PATHS[-2], (1, 20, 50), (3, 4))
-    out = ops.bilateral_slice(image[0].permute(1, 2, 0).numpy(), None, grid[0].numpy(), device=device)
-    assert np.array_equal(
-        out, nn.bilateral_slice(*place([image, None, grid], "interleaved", device))[0].permute(1, 2, 0).cpu()
+    out = ops.bilateral_slice(
+        image[0].permute(1, 2, 0).numpy(), None, grid[0].numpy(), align_corners=aligned, device=device
     )
+    expected = nn.bilateral_slice(*place([image, None, grid], "interleaved", device), align_corners=aligned)
+    assert np.array_equal(out, expected[0].permute(1, 2, 0).cpu())
     grey = np.full((4, 6), 100, np.uint8)
     assert (
         ops.bilateral_slice(grey, grey, np.float64([2, 0.2]).reshape(2, 1, 1, 1), device=device).tolist()

@@ -37,14 +37,17 @@ def bilateral_slice(
     grid: ArrayLike,  # K,D,Gh,Gw
     *,
     has_offset: bool = True,
+    align_corners: bool = False,
     device: str = "cpu",
 ) -> np.ndarray:
     """Puts each pixel through the affine map that `grid` holds at its position and its guide value (0..1).
 
     `K` is `Cout * (Cin + 1)`, or `Cout * Cin` without the offset. With no guide, the image's Rec. 601 luma is used.
+    The outer nodes lie half a cell inside the frame and the guide's range; with `align_corners` they lie on the
+    edges, as in the grids of Gaussian-splatting trainers.
     Integers count as 0..1. The result is H,W,Cout (H,W for one channel from H,W) in the image's dtype.
     """
-    return Slice.run(_engine(device), image, guide, grid, has_offset)
+    return Slice.run(_engine(device), image, guide, grid, has_offset, align_corners)
 
 
 def correlation(

@@ -1,7 +1,7 @@
 """Applies a bilateral grid: each pixel goes through the affine map that the grid holds at its position and guide."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -47,6 +47,7 @@ class Slice:
     has_offset: bool = True
     guide_kind: str = "given"  # see guides.h
     knots: int = FEATURES  # of each of a learnt guide's curves, those that have a slope
+    align_corners: bool = False  # see `Axis` in slicing.h
 
     @classmethod
     def guided_by(cls, guide: LearntGuide | None, has_offset: bool) -> tuple["Slice", np.ndarray]:
@@ -57,7 +58,12 @@ class Slice:
 
     @staticmethod
     def run(
-        engine: Engine, image: ArrayLike, guide: ArrayLike | LearntGuide | None, grid: ArrayLike, has_offset: bool
+        engine: Engine,
+        image: ArrayLike,
+        guide: ArrayLike | LearntGuide | None,
+        grid: ArrayLike,
+        has_offset: bool,
+        align_corners: bool = False,
     ) -> Array:
         image, grid = as_image(image), as_array("grid", grid, FLOATS)
         check_shape("grid", grid.shape, "K,D,Gh,Gw", None, None, None, None)
@@ -71,6 +77,7 @@ class Slice:
             check_shape("guide", guide.shape, "H,W", *image.shape[:2])
             op = Slice(bool(has_offset))
             values = as_batch(as_real(guide, image) if guide.dtype == np.float64 else guide)
+        op = replace(op, align_corners=bool(align_corners))
         shape = image.shape if image.ndim == 2 and outputs == 1 else (*image.shape[:2], outputs)
         return engine.run(op, [as_batch(image), values, np.ascontiguousarray(as_real(grid, image))], shape)
 
@@ -83,7 +90,8 @@ class Slice:
         image, guide, grid = inputs
         if self.guide_kind in KINDS:
             guide = learnt_guide(self.guide_kind, guide.flatten(), image)[:, None]
-        return bilateral_slice(image, None if self.guide_kind == "luma" else guide[:, 0], grid[None], self.has_offset)
+        values = None if self.guide_kind == "luma" else guide[:, 0]
+        return bilateral_slice(image, values, grid[None], self.has_offset, self.align_corners)
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,15 @@
 
 KERNEL(const ForwardArgs* shared, i64 first, i64 last) {
   const ForwardArgs args = *shared;
-  const int bins = args.grid.c;
-  const Columns columns(args.image.w, args.grid.w);
+  const Axes axes(args);
+  const Columns columns(axes.x, args.image.w);
   RowTable<ByBin> rows(args.grid);
   for (i64 task = first; task < last; ++task) {
     const i64 n = task / args.image.h, y = task % args.image.h;
-    const Real* table = rows.blend(n, Cell::of_pixel(y, args.image.h, args.grid.h));
+    const Real* table = rows.blend(n, axes.y.cell_of_pixel(y, args.image.h));
     for (int x = 0; x < args.image.w; ++x) {
       Real out[OUTPUTS];
-      slice_pixel(table, columns[x], bins, Pixel::read(args, n, y, x), out);
+      slice_pixel(table, columns[x], axes.z, Pixel::read(args, n, y, x), out);
       EACH(o, OUTPUTS) *args.out.at(n, o, y, x) = from_unit<T>(out[o]);
     }
   }

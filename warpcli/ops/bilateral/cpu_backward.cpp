@@ -9,15 +9,16 @@ using Args = BackwardArgs<Real>;
 
 INLINE void backward_row(const Args& args, i64 n, int y, const Columns& columns, const Real* table,
                          Real* __restrict sums) {
-  const int bins = args.grid.c;
+  const Axis depth = Axes(args).z;
+  const int bins = depth.nodes;
   for (int x = 0; x < args.image.w; ++x) {
     const BackwardPixel pixel = BackwardPixel::read(args, n, y, x);
-    const Cell column = columns[x], z = Cell::at(depth_of(pixel.guide, bins), bins);
+    const Cell column = columns[x], z = depth.cell(pixel.guide);
     if (NEED_PIXELS) {
       Real lower[PADDED], upper[PADDED];
       blend_nodes(table, column, z.lower, bins, lower);
       blend_nodes(table, column, z.upper, bins, upper);
-      pixel.store_gradients(args, n, y, x, z.t, [&](int k) { return Bins{lower[k], upper[k]}; });
+      pixel.store_gradients(args, n, y, x, z, [&](int k) { return Bins{lower[k], upper[k]}; });
     }
     if (NEED_GRID) {
       Real d_coefficients[PADDED] = {};
@@ -41,14 +42,15 @@ INLINE void backward_row(const Args& args, i64 n, int y, const Columns& columns,
 KERNEL(const Args* shared, i64 first, i64 last) {
   const Args args = *shared;
   const i64 height = args.image.h, node_rows = args.grid.h;
-  const Columns columns(args.image.w, args.grid.w);
+  const Axes axes(args);
+  const Columns columns(axes.x, args.image.w);
   RowTable<ByBin> rows(args.grid);
   for (i64 task = first; task < last; ++task) {
     const i64 n = task / node_rows, node_row = task % node_rows;
     const Buffer<Real> sums(rows.size), above(rows.size), below(rows.size);
-    const int bottom = Cell::first_pixel(node_row + 1, height, node_rows);
-    for (int y = Cell::first_pixel(node_row, height, node_rows); y < bottom; ++y) {
-      const Cell row = Cell::of_pixel(y, height, node_rows);
+    const int bottom = axes.y.first_pixel(node_row + 1, height);
+    for (int y = axes.y.first_pixel(node_row, height); y < bottom; ++y) {
+      const Cell row = axes.y.cell_of_pixel(y, height);
       backward_row(args, n, y, columns, rows.blend(n, row), sums.data);
       const Real t = row.upper > row.lower ? row.t : 0;
       for (i64 i = 0; NEED_GRID && i < rows.size; ++i) {

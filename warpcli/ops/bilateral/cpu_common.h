@@ -59,17 +59,17 @@ INLINE void blend_nodes(const Real* table, Cell column, int z, int bins, Real (&
 }
 
 struct Columns : Buffer<Cell> {
-  Columns(i64 width, i64 nodes) : Buffer<Cell>(width) {
-    for (i64 x = 0; x < width; ++x) data[x] = Cell::of_pixel(x, width, nodes);
+  Columns(Axis axis, i64 width) : Buffer<Cell>(width) {
+    for (i64 x = 0; x < width; ++x) data[x] = axis.cell_of_pixel(x, width);
   }
 };
 
 // One pixel, from its row's table in the order of ByBin.
-INLINE void slice_pixel(const Real* table, Cell column, int bins, const Pixel& pixel, Real (&out)[OUTPUTS]) {
-  const Cell z = Cell::at(depth_of(pixel.guide, bins), bins);
+INLINE void slice_pixel(const Real* table, Cell column, Axis depth, const Pixel& pixel, Real (&out)[OUTPUTS]) {
+  const Cell z = depth.cell(pixel.guide);
   Real lower[PADDED], upper[PADDED];
-  blend_nodes(table, column, z.lower, bins, lower);
-  blend_nodes(table, column, z.upper, bins, upper);
+  blend_nodes(table, column, z.lower, depth.nodes, lower);
+  blend_nodes(table, column, z.upper, depth.nodes, upper);
   EACH(k, PADDED) lower[k] = lerp(lower[k], upper[k], z.t);
   apply([&](int k) { return lower[k]; }, pixel.in, out);
 }

@@ -46,9 +46,9 @@ struct Depths {
   alignas(64) int lower[STRIP + OVERRUN] = {};
   alignas(64) float odd_weight[STRIP + OVERRUN] = {};
 
-  INLINE void find(const Strip& strip, int count) {
+  INLINE void find(Axis axis, const Strip& strip, int count) {
     for (int x = 0; x < count; x += LANES) {
-      const Floats depth = clamp(depth_of(load<Floats>(strip.guide + x), BINS), Floats{}, splat(BINS - 1.f));
+      const Floats depth = axis.position(load<Floats>(strip.guide + x));
       const Ints bin = __builtin_convertvector(depth, Ints);
       const Floats t = depth - to_floats(bin);
       store(lower + x, bin), store(odd_weight + x, (bin & 1) != 0 ? 1 - t : t);
@@ -75,8 +75,8 @@ INLINE void slice_vector(Strip& strip, const Depths& depths, int x, Floats tx, c
 
 class StripSlicer {
  public:
-  StripSlicer(const Tensor<const Real>& grid, const void* guide_weights, int width)
-      : weights(guide_weights), columns(width, grid.w), tx(width + LANES), cell_ends(grid.w), rows(grid) {
+  StripSlicer(const Tensor<const Real>& grid, Axes axes, const void* guide_weights, int width)
+      : weights(guide_weights), depth(axes.z), columns(axes.x, width), tx(width + LANES), cell_ends(grid.w), rows(grid) {
     for (int x = 0; x < width; ++x) tx[x] = columns[x].t, cell_ends[columns[x].lower] = x + 1;
   }
 
@@ -85,7 +85,7 @@ class StripSlicer {
   // From `strip.in` to `strip.out`. `meanwhile(x)` is called for each vector, to prefetch what comes next.
   template <class Meanwhile> INLINE void slice(Strip& strip, int start, int count, Meanwhile meanwhile) {
     if (!GUIDE_IS_GIVEN) guide_strip(weights, count, strip);
-    depths.find(strip, count);
+    depths.find(depth, strip, count);
     // A vector that overshoots its cell is overwritten by the next cell's.
     for (int x = 0; x < count;) {
       const Cell cell = columns[start + x];
@@ -103,6 +103,7 @@ class StripSlicer {
 
  private:
   const void* const weights;
+  const Axis depth;
   const Columns columns;
   const Buffer<float> tx;
   const Buffer<int> cell_ends;

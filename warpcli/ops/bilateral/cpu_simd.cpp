@@ -38,14 +38,15 @@ INLINE void write_strip(const Frame<T, OUT_STEP>& out, int y, int start, int cou
 KERNEL(const ForwardArgs* shared, i64 first, i64 last) {
   const ForwardArgs args = *shared;
   const int width = args.image.w;
-  StripSlicer slicer(args.grid, args.guide.data, width);
+  const Axes axes(args);
+  StripSlicer slicer(args.grid, axes, args.guide.data, width);
   Strip strip{};
 
   for (i64 task = first; task < last; ++task) {
     const i64 n = task / args.image.h, y = task % args.image.h;
     const Frame<const T, IN_STEP> image(args.image, n);
     const Frame<T, OUT_STEP> out(args.out, n);
-    slicer.begin_row(n, Cell::of_pixel(y, args.image.h, args.grid.h));
+    slicer.begin_row(n, axes.y.cell_of_pixel(y, args.image.h));
     for (int start = 0; start < width; start += STRIP) {
       const int count = least(STRIP, width - start);
       read_strip(image, y, start, count, strip);

@@ -14,8 +14,8 @@
 // What cpu_lanes.h has, a pixel at a time.
 class StripSlicer {
  public:
-  StripSlicer(const Tensor<const Real>& grid, const void* guide_weights, int width)
-      : weights(guide_weights), bins(grid.c), columns(width, grid.w), rows(grid) {}
+  StripSlicer(const Tensor<const Real>& grid, Axes axes, const void* guide_weights, int width)
+      : weights(guide_weights), depth(axes.z), columns(axes.x, width), rows(grid) {}
 
   void begin_row(i64 n, Cell row) { table = rows.blend(n, row); }
 
@@ -24,14 +24,14 @@ class StripSlicer {
       Pixel pixel{{strip.in[0][x], strip.in[1][x], strip.in[2][x]}};
       pixel.guide = own_guide<float>(weights, pixel.in);
       float out[3];
-      slice_pixel(table, columns[start + x], bins, pixel, out);
+      slice_pixel(table, columns[start + x], depth, pixel, out);
       EACH(c, 3) strip.out[c][x] = out[c];
     }
   }
 
  private:
   const void* const weights;
-  const int bins;
+  const Axis depth;
   const Columns columns;
   RowTable<ByBin> rows;
   const float* table = nullptr;
@@ -43,13 +43,14 @@ KERNEL(const YuvArgs* shared, i64 first, i64 last) {
   const int width = args.out[0].w, height = args.out[0].h;
   RowReader reader(args.image);
   RowWriter writer(args.out, *args.image.coding.data);
-  StripSlicer slicer(args.grid, args.guide.data, width);
+  const Axes axes(args);
+  StripSlicer slicer(args.grid, axes, args.guide.data, width);
   Strip strip{};
 
   for (i64 row = first; row < last; ++row)
     writer.write_rows(row, [&](int y) INLINE_LAMBDA {
       reader.begin(y);
-      slicer.begin_row(0, Cell::of_pixel(y, height, args.grid.h));
+      slicer.begin_row(0, axes.y.cell_of_pixel(y, height));
       for (int start = 0; start < width; start += STRIP) {
         const int count = least(STRIP, width - start);
         EACH(c, 3) reader.read(c, start, count, strip.in[c]);

@@ -7,8 +7,9 @@ KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {
   const int x = blockIdx.x * BLOCK_X + threadIdx.x, y = origin.block_y() * BLOCK_Y + threadIdx.y, n = origin.block_z();
   if (x >= args.image.w || y >= args.image.h) return;
   const Pixel pixel = Pixel::read(args, n, y, x);
-  const Corners corners(args.image, args.grid, y, x);
-  const Cell z = Cell::at(depth_of(pixel.guide, args.grid.c), args.grid.c);
+  const Axes axes(args);
+  const Corners corners(axes, args.image, y, x);
+  const Cell z = axes.z.cell(pixel.guide);
   const auto coefficient = [&](int k) {
     return lerp(corners.blend(args.grid, n, k, z.lower), corners.blend(args.grid, n, k, z.upper), z.t);
   };

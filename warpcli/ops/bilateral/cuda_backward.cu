@@ -10,10 +10,11 @@ KERNEL(BLOCK_X * BLOCK_Y)(const BackwardArgs<Adder<Real>::Sum> args, const Origi
   const i64 n = origin.block_z();
   if (x >= args.image.w || y >= args.image.h) return;
   const BackwardPixel pixel = BackwardPixel::read(args, n, y, x);
-  const Corners at(args.image, args.grid, y, x);
-  const Cell z = Cell::at(depth_of(pixel.guide, args.grid.c), args.grid.c);
+  const Axes axes(args);
+  const Corners at(axes, args.image, y, x);
+  const Cell z = axes.z.cell(pixel.guide);
   const auto bins = [&](int k) { return Bins{at.blend(args.grid, n, k, z.lower), at.blend(args.grid, n, k, z.upper)}; };
-  if (NEED_PIXELS) pixel.store_gradients(args, n, y, x, z.t, bins);
+  if (NEED_PIXELS) pixel.store_gradients(args, n, y, x, z, bins);
 
   const Adder<Real> adder(args.scale, n);
   for (int corner = 0; NEED_GRID && corner < 8; ++corner) {

@@ -39,8 +39,8 @@ KERNEL(WARP * WARPS)(const Args args, const Origin origin) {
   const int width = args.image.w, height = args.image.h, node_rows = args.grid.h;
   const int lane = threadIdx.x, warp = threadIdx.y, x = blockIdx.x * WARP + lane, n = origin.block_z();
   const int node_row = origin.block_y() / u32(args.parts), part = origin.block_y() % u32(args.parts);
-  const int cell_top = Cell::first_pixel(node_row, height, node_rows),
-            cell_bottom = Cell::first_pixel(node_row + 1, height, node_rows);
+  const Axes axes(args);
+  const int cell_top = axes.y.first_pixel(node_row, height), cell_bottom = axes.y.first_pixel(node_row + 1, height);
   const int part_rows = (cell_bottom - cell_top + u32(args.parts) - 1) / u32(args.parts);
   const int top = cell_top + part * part_rows, bottom = least(top + part_rows, cell_bottom);
   if (top >= bottom) return;
@@ -48,10 +48,10 @@ KERNEL(WARP * WARPS)(const Args args, const Origin origin) {
   const auto read = [&](int y) { return BackwardPixel::read(args, n, least(y, bottom - 1), least(x, width - 1)); };
   BackwardPixel next = read(top + warp);
 
-  const Cell column = Cell::of_pixel(least(x, width - 1), width, args.grid.w);
+  const Cell column = axes.x.cell_of_pixel(least(x, width - 1), width);
   const int rows[] = {node_row, least(node_row + 1, node_rows - 1)};
-  const float row_step = float(node_rows) / height;
-  const float top_t = float((2ll * top + 1) * node_rows - (2ll * node_row + 1) * height) / (2.f * height);
+  const float row_step = float(axes.y.span) / height;
+  const float top_t = float((2ll * top + 1) * axes.y.span - (2ll * node_row + axes.y.margin()) * height) / (2.f * height);
   const auto row_t = [&](int y) { return fmaxf(fmaf(y - top, row_step, top_t), 0); };
 
   if (NEED_PIXELS) {
@@ -74,7 +74,7 @@ KERNEL(WARP * WARPS)(const Args args, const Origin origin) {
     const bool inside = x < width && y < bottom;
     const BackwardPixel pixel = next;
     if (first + WARPS < bottom) next = read(y + WARPS);
-    const Cell z = Cell::at(depth_of(pixel.guide, BINS), BINS);
+    const Cell z = axes.z.cell(pixel.guide);
     __syncthreads();  // the table is filled, or the last records are used up
 
     if (NEED_GRID) {
@@ -92,7 +92,7 @@ KERNEL(WARP * WARPS)(const Args args, const Origin origin) {
           const Quad above = bin[0][word][lane], below = bin[1][word][lane];
           UNROLL for (int j = 0; j < 4; ++j) planes[upper][4 * word + j] = lerp(above[j], below[j], row_t(y));
         }
-      pixel.store_gradients(args, n, y, x, z.t, [&](int k) { return Bins{planes[0][k], planes[1][k]}; });
+      pixel.store_gradients(args, n, y, x, z, [&](int k) { return Bins{planes[0][k], planes[1][k]}; });
     }
     if (!NEED_GRID) continue;
     __syncthreads();

@@ -7,8 +7,8 @@ struct Corners {
   Cell y, x;
 
   template <class Image>
-  INLINE Corners(const Image& image, const Tensor<const Real>& grid, int row, int column)
-      : y(Cell::of_pixel(row, image.h, grid.h)), x(Cell::of_pixel(column, image.w, grid.w)) {}
+  INLINE Corners(Axes axes, const Image& image, int row, int column)
+      : y(axes.y.cell_of_pixel(row, image.h)), x(axes.x.cell_of_pixel(column, image.w)) {}
 
   // Coefficient k in bin z, blended in x and y.
   INLINE Real blend(const Tensor<const Real>& grid, i64 n, int k, int z) const {

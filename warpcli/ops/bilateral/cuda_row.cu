@@ -71,7 +71,7 @@ INLINE void slice_run(const Quad* table, const float* xs, const float* zs, const
 KERNEL(THREADS)(const Args args, const Origin origin) {
   extern __shared__ Quad table[];  // [node][bin][word]
   const int start = blockIdx.x * THREADS * PIXELS, y = origin.block_y(), n = origin.block_z();
-  const int width = args.image.w, height = args.image.h, nodes = args.grid.w;
+  const int width = args.image.w, height = args.image.h;
 
   // These loads are in flight while the table is filled.
   Pixels<T, INPUTS, IN_STEP> image{};
@@ -89,9 +89,10 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
     if (GUIDE_IS_GIVEN) guide.each(args.guide, later_n, later_y, start, touch);
   }
 
-  const float nodes_per_pixel = float(nodes) / width;
-  const auto position_of = [&](int x) { return clamp(fmaf(x + 0.5f, nodes_per_pixel, -0.5f), 0.f, nodes - 1.f); };
-  const Cell row = Cell::at(fmaf(y + 0.5f, float(int(args.grid.h)) / height, -0.5f), args.grid.h);
+  const Axes axes(args);
+  const float pixel_width = 1.f / width;
+  const auto position_of = [&](int x) { return axes.x.position((x + 0.5f) * pixel_width); };
+  const Cell row = axes.y.cell((y + 0.5f) / height);
   const int first_node = position_of(start);
   const int span = int(ceilf(position_of(start + THREADS * PIXELS - 1))) - first_node + 1;
   const Frame<const float, 1, int> grid(args.grid, i64(n) * COEFFICIENTS);
@@ -116,7 +117,7 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
   if (!GUIDE_IS_GIVEN) own_guides<float>(args.guide.data, in, guides);
   UNROLL for (int p = 0; p < PIXELS; ++p) {
     xs[p] = position_of(column_of(start, p));
-    zs[p] = clamp(depth_of(guides[p], BINS), 0.f, BINS - 1.f);
+    zs[p] = axes.z.position(guides[p]);
   }
   UNROLL for (int p = 0; p < PIXELS; p += RUN)
     slice_run(table - first_node * NODE_WORDS, xs + p, zs + p, in + p, sums + p);

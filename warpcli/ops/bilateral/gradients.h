@@ -25,7 +25,7 @@ struct BackwardPixel : Pixel {
 
   // Stores the gradients of the image and of the guide. `bins(k)` gives coefficient k's Bins.
   template <class Args, class Lookup>
-  INLINE void store_gradients(const Args& args, i64 n, int y, int x, Real t, Lookup bins) const {
+  INLINE void store_gradients(const Args& args, i64 n, int y, int x, Cell z, Lookup bins) const {
     Real d_in[INPUTS] = {}, d_depth = 0;
     EACH(i, COLUMNS) {
       Real lower = 0, rise = 0;
@@ -34,11 +34,11 @@ struct BackwardPixel : Pixel {
         lower += grad[o] * coefficient.lower;
         rise += grad[o] * (coefficient.upper - coefficient.lower);
       }
-      if (i < INPUTS) d_in[i] = lower + t * rise;
+      if (i < INPUTS) d_in[i] = lower + z.t * rise;
       d_depth += i < INPUTS ? rise * in[i] : rise;
     }
-    // Past the last bin the two are the same, so only the first needs a test.
-    const Real d_guide = depth_of(guide, args.grid.c) >= 0 ? d_depth * Real(args.grid.c) : 0;
+    // The guide has no effect outside the outer bins. Past the last the two bins are the same, so that needs no test.
+    const Real d_guide = z.lower + z.t > 0 ? d_depth * Real(Axes(args).z.span) : 0;
     if (NEED_GUIDE) *args.d_guide.at(n, 0, y, x) = narrow<G>(d_guide);
     if (NEED_IMAGE)
       EACH(i, INPUTS)

@@ -25,6 +25,7 @@ class Problem:
         _, self.bins, self.node_rows, self.nodes = grid.shape
         self.outputs = self.out.shape[1]
         self.coefficients = self.outputs * (self.inputs + op.has_offset)
+        self.scalars = [int(op.align_corners)]
         self.given = op.guide_kind == "given"
         self.tunable = (
             self.image.dtype != "float64"
@@ -47,7 +48,7 @@ class Problem:
         return Kernel.of(f"bilateral/{source}", **self.constants, **constants)
 
     def on_any_gpu_grid(self, gpu: Gpu, source: str) -> Launch:
-        return gpu.prepare_each(self.kernel(source), self.layouts, self.h, self.w, self.n)
+        return gpu.prepare_each(self.kernel(source), self.layouts, self.h, self.w, self.n, self.scalars)
 
 
 def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Slice") -> Launch:
@@ -56,7 +57,7 @@ def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Slice") -> Launch
     if isinstance(device, Cpu):
         simd = device.vectorised and p.tunable and (p.guide.planar or not p.given)
         kernel = p.kernel("cpu_simd.cpp", **tuned) if simd else p.kernel("cpu.cpp")
-        return device.prepare(kernel, layouts, tasks=p.n * p.h)
+        return device.prepare(kernel, layouts, p.scalars, tasks=p.n * p.h)
 
     threads = min((256, 128, 64), key=lambda count: ceil_div(p.w, 4 * count) * (count + 16))
     span = min(4 * threads * p.nodes // p.w + 4, p.nodes)
@@ -68,7 +69,9 @@ def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Slice") -> Launch
     kernel = p.kernel("cuda_row.cu", **tuned, THREADS=threads, WIDE=wide)
     grid = (ceil_div(p.w, 4 * threads), p.h, p.n)
     ahead = divmod(ceil_div(_PREFETCHED_PIXELS, p.w), p.h)
-    return device.prepare(kernel, layouts, ahead, grid=grid, block=(threads, 1), shared_bytes=shared_bytes)
+    return device.prepare(
+        kernel, layouts, [*p.scalars, *ahead], grid=grid, block=(threads, 1), shared_bytes=shared_bytes
+    )
 
 
 def backward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Slice") -> Launch:
@@ -76,7 +79,7 @@ def backward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Slice") -> Launc
     optional = ("NEED_IMAGE", "NEED_GUIDE", "NEED_GRID", "FIXED_POINT")
     p.constants |= {name: layout is not ABSENT for name, layout in zip(optional, layouts[4:], strict=True)}
     if isinstance(device, Cpu):
-        return device.prepare(p.kernel("cpu_backward.cpp"), layouts, tasks=p.n * p.node_rows)
+        return device.prepare(p.kernel("cpu_backward.cpp"), layouts, p.scalars, tasks=p.n * p.node_rows)
 
     warps = 4 if p.bins * p.coefficients <= 96 else 8  # fewer are faster, while each one's bins fit its registers
     # The two members of `union Shared`.
@@ -87,4 +90,4 @@ def backward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Slice") -> Launc
     parts = ceil_div(p.h, 128 * p.node_rows)
     grid = (ceil_div(p.w, 32), p.node_rows * parts, p.n)
     kernel = p.kernel("cuda_backward_tile.cu", BINS=p.bins, WARPS=warps, RESIDENT=16 // warps)
-    return device.prepare(kernel, layouts, [parts], grid=grid, block=(32, warps), shared_bytes=shared_bytes)
+    return device.prepare(kernel, layouts, [*p.scalars, parts], grid=grid, block=(32, warps), shared_bytes=shared_bytes)

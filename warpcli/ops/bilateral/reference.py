@@ -12,19 +12,19 @@ def bilateral_slice(
     guide: Tensor | None,  # N,H,W
     grid: Tensor,  # N,K,D,Gh,Gw
     has_offset: bool = True,
+    align_corners: bool = False,
 ) -> Tensor:
     n, c, h, w = image.shape
     _, k, bins, node_rows, nodes = grid.shape
     pixels = to_unit(image)
     guide = luma(pixels) if guide is None else to_unit(guide).to(pixels.dtype)
-    depth = (guide * bins - 0.5).nan_to_num(-1)
-    x = (torch.arange(w, device=image.device, dtype=torch.float64) + 0.5) * nodes / w - 0.5
-    y = (torch.arange(h, device=image.device, dtype=torch.float64)[:, None] + 0.5) * node_rows / h - 0.5
+    x = (torch.arange(w, device=image.device, dtype=torch.float64) + 0.5) / w
+    y = (torch.arange(h, device=image.device, dtype=torch.float64)[:, None] + 0.5) / h
 
     coefficients = pixels.new_zeros(n, k, h, w)
-    for z, z_weight in _neighbours(depth, bins):
-        for row, y_weight in _neighbours(y, node_rows):
-            for column, x_weight in _neighbours(x, nodes):
+    for z, z_weight in _neighbours(guide, bins, align_corners):
+        for row, y_weight in _neighbours(y, node_rows, align_corners):
+            for column, x_weight in _neighbours(x, nodes, align_corners):
                 index = ((z * node_rows + row) * nodes + column).flatten(1)[:, None].expand(-1, k, -1)
                 weight = (z_weight * y_weight * x_weight).to(pixels.dtype)[:, None]
                 coefficients = coefficients + weight * grid.flatten(2).gather(2, index).view(n, k, h, w)
@@ -52,8 +52,9 @@ def learnt_guide(kind: str, weights: Tensor, image: Tensor) -> Tensor:
     return sum((values.maximum(shifts[:, k]) @ slopes[:, k] for k in range(FEATURES)), rest[6 * FEATURES])
 
 
-def _neighbours(position: Tensor, size: int) -> list[tuple[Tensor, Tensor]]:
-    """The index and the weight of the node on either side."""
-    position = position.clamp(0, size - 1)
+def _neighbours(value: Tensor, size: int, align_corners: bool) -> list[tuple[Tensor, Tensor]]:
+    """The index and the weight of the node on either side of a value in 0..1. NaN counts as 0."""
+    position = value * (size - 1) if align_corners else value * size - 0.5
+    position = torch.where(position > 0, position, 0).clamp(max=size - 1)
     lower, t = position.floor().long(), position - position.floor()
     return [(lower, 1 - t), ((lower + 1).clamp(max=size - 1), t)]

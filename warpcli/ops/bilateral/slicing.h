@@ -31,28 +31,49 @@ template <class V> INLINE V lerp(V a, V b, V t) { return a + t * (b - a); }
 struct Cell {
   int lower, upper;
   Real t;
+};
 
-  // Pixel i of `size` lies at (i + 0.5) * nodes / size - 0.5. Integers keep that exact for any size.
-  static INLINE Cell of_pixel(i64 i, i64 size, i64 nodes) {
-    const i64 numerator = greatest((2 * i + 1) * nodes - size, 0ll);
+// One axis of the grid, along which 0..1 covers `span` cells. The outer nodes lie half a cell inside 0 and 1, or
+// with `align_corners` on them. Pixel i of `size` is at (i + 0.5) / size.
+struct Axis {
+  int nodes, span;
+
+  INLINE Axis(int nodes, bool align_corners) : nodes(nodes), span(nodes - align_corners) {}
+
+  // The distance from 0 to the first node, in half cells.
+  INLINE int margin() const { return 1 + span - nodes; }
+
+  // In cells from the first node, and never past the outer nodes. NaN counts as 0.
+  template <class V> INLINE V position(V value) const {
+    return clamp(value * Real(span) - Real(0.5) * margin(), V{}, Real(nodes - 1) - V{});
+  }
+
+  INLINE Cell cell(Real value) const {
+    const Real at = position(value);
+    const int lower = least(int(at), nodes - 1);
+    return {lower, least(lower + 1, nodes - 1), at - lower};
+  }
+
+  // Integers keep this exact for any size.
+  INLINE Cell cell_of_pixel(i64 i, i64 size) const {
+    const i64 numerator = greatest((2 * i + 1) * span - margin() * size, 0ll);
     const int lower = numerator / (2 * size);
-    return {lower, least<int>(lower + 1, nodes - 1), Real(numerator - lower * 2 * size) / Real(2 * size)};
+    return {lower, least(lower + 1, nodes - 1), Real(numerator - lower * 2 * size) / Real(2 * size)};
   }
 
   // The first pixel whose lower node is `node` or later.
-  static INLINE int first_pixel(i64 node, i64 size, i64 nodes) {
-    return node == 0 ? 0 : least(((2 * node + 1) * size + nodes - 1) / (2 * nodes), size);
-  }
-
-  // NaN counts as 0.
-  static INLINE Cell at(Real position, int nodes) {
-    position = clamp<Real>(position, 0, nodes - 1);
-    const int lower = least(int(position), nodes - 1);
-    return {lower, least(lower + 1, nodes - 1), position - lower};
+  INLINE int first_pixel(i64 node, i64 size) const {
+    return node == 0 ? 0 : node >= span ? size : ((2 * node + margin()) * size + span - 1) / (2 * span);
   }
 };
 
-template <class V> INLINE V depth_of(V guide, int bins) { return guide * Real(bins) - Real(0.5); }
+// The guide runs along z.
+struct Axes {
+  Axis z, y, x;
+
+  template <class Args> INLINE explicit Axes(const Args& args)
+      : z(args.grid.c, args.align_corners), y(args.grid.h, args.align_corners), x(args.grid.w, args.align_corners) {}
+};
 
 // `coefficient(k)` is the grid's channel k at this pixel.
 template <class V, class Coefficient>
@@ -69,6 +90,7 @@ struct ForwardArgs {
   Tensor<const G> guide;    // N,1,H,W
   Tensor<const Real> grid;  // N*K,D,Gh,Gw, dense
   Tensor<T> out;
+  i64 align_corners;
 };
 
 template <class Sum> struct BackwardArgs {
@@ -80,6 +102,7 @@ template <class Sum> struct BackwardArgs {
   Tensor<G> d_guide;
   Tensor<Sum> d_grid;
   Tensor<const double> scale;  // see include/sums.h
+  i64 align_corners;
 };
 
 // One pixel's inputs.

@@ -8,6 +8,7 @@ struct YuvArgs {
   Tensor<const float> guide;  // a learnt guide's weights
   Tensor<const float> grid;
   Tensor<Sample> out[3];
+  i64 align_corners;
 };
 
 // Clips a result to 0..1, but no further than its input lay: video may hold whites above white.

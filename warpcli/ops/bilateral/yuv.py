@@ -40,10 +40,11 @@ class SliceYuv:
         rgb = Layout("float32", (1, 3, *luma.shape[2:]), (0, 0, 0, 0))
         problem, constants = Problem([rgb, guide, grid, rgb], self.slice), Coding.constants(luma, self.steps)
         if isinstance(device, Gpu):
-            return device.prepare_each(problem.kernel("cuda_yuv.cu", **constants), layouts, *chroma.shape[2:])
+            kernel = problem.kernel("cuda_yuv.cu", **constants)
+            return device.prepare_each(kernel, layouts, chroma.shape[2], chroma.shape[3], scalars=problem.scalars)
         tuned = device.vectorised and problem.tunable
         kernel = problem.kernel("cpu_yuv.cpp", **constants, TUNED=tuned, BINS=problem.bins if tuned else 0)
-        return device.prepare(kernel, layouts, tasks=chroma.shape[2])
+        return device.prepare(kernel, layouts, problem.scalars, tasks=chroma.shape[2])
 
     def reference(self, inputs: Sequence["Tensor"]) -> list["Tensor"]:
         from warpcli.ops.yuv.reference import through_rgb

@@ -64,12 +64,19 @@ class Gpu:
         return launch
 
     def prepare_each(
-        self, kernel: Kernel, layouts: Sequence[Layout], height: int, width: int, count: int = 1
+        self,
+        kernel: Kernel,
+        layouts: Sequence[Layout],
+        height: int,
+        width: int,
+        count: int = 1,
+        scalars: Iterable[int] = (),
     ) -> Launch:
         """A thread for each place in `count` planes of this size, in blocks of BLOCK_X by BLOCK_Y."""
         x, y = _PLAIN_BLOCK
         kernel = Kernel.of(kernel.source, **dict(kernel.constants), BLOCK_X=x, BLOCK_Y=y)
-        return self.prepare(kernel, layouts, grid=(ceil_div(width, x), ceil_div(height, y), count), block=(x, y))
+        grid = (ceil_div(width, x), ceil_div(height, y), count)
+        return self.prepare(kernel, layouts, scalars, grid=grid, block=(x, y))
 
 
 @cache
