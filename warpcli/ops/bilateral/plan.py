@@ -48,7 +48,7 @@ class Problem:
         return Kernel.of(f"bilateral/{source}", **self.constants, **constants)
 
     def on_any_gpu_grid(self, gpu: Gpu, source: str) -> Launch:
-        return gpu.prepare_each(self.kernel(source), self.layouts, self.h, self.w, self.n, self.scalars)
+        return gpu.prepare_each(self.kernel(source), self.layouts, self.h, self.w, self.n, scalars=self.scalars)
 
 
 def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Slice") -> Launch:

@@ -41,7 +41,7 @@ class SliceYuv:
         problem, constants = Problem([rgb, guide, grid, rgb], self.slice), Coding.constants(luma, self.steps)
         if isinstance(device, Gpu):
             kernel = problem.kernel("cuda_yuv.cu", **constants)
-            return device.prepare_each(kernel, layouts, chroma.shape[2], chroma.shape[3], scalars=problem.scalars)
+            return device.prepare_each(kernel, layouts, *chroma.shape[2:], scalars=problem.scalars)
         tuned = device.vectorised and problem.tunable
         kernel = problem.kernel("cpu_yuv.cpp", **constants, TUNED=tuned, BINS=problem.bins if tuned else 0)
         return device.prepare(kernel, layouts, problem.scalars, tasks=chroma.shape[2])
