@@ -70,6 +70,7 @@ class Gpu:
         height: int,
         width: int,
         count: int = 1,
+        *,
         scalars: Iterable[int] = (),
     ) -> Launch:
         """A thread for each place in `count` planes of this size, in blocks of BLOCK_X by BLOCK_Y."""
