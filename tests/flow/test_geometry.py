@@ -5,13 +5,13 @@ from warpcli.flow import geometry
 
 
 def test_resizing_rescales_each_component():
-    assert np.array_equal(geometry.resize(uniform_flow(2, 4, 1, 1), 8, 6), uniform_flow(6, 8, 2, 3))
+    assert np.array_equal(geometry.resize(uniform_flow(2, 4, 1, 1), 6, 8), uniform_flow(6, 8, 2, 3))
 
 
 def test_unknown_vectors_neither_spread_nor_dilute():
     flow = uniform_flow(2, 4, 1, 1)
     flow[:, 2:] = np.nan
-    resized = geometry.resize(flow, 8, 4)
+    resized = geometry.resize(flow, 4, 8)
     np.testing.assert_allclose(resized[:, :4], 2)
     assert np.isnan(resized[:, 4:]).all()
 

@@ -18,7 +18,7 @@ from warpcli.cli.options import (
 )
 from warpcli.clips import flow as clips
 from warpcli.clips.pairing import consecutive, match, whole
-from warpcli.flow.estimate import Preset
+from warpcli.flow.estimation import Preset
 from warpcli.io import flows
 from warpcli.io.flows import FlowFormat, FlowOptions
 from warpcli.run.outputs import Output
@@ -136,7 +136,7 @@ def occlusion(
     reading: FlowReading,
     options: JobOptions,
 ) -> None:
-    """Mask the pixels of frame A that frame B does not show: 255 where the two flows disagree.
+    """Mask the pixels of frame A that frame B does not show: 255 where the flows disagree or leave the frame.
 
     Example: warpcli flow occlusion ab.flo ba.flo -o occluded.png
     """

@@ -10,7 +10,7 @@ from warpcli.clips.colour import check_sizes, on_host
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.motion import Flow
 from warpcli.errors import FileError
-from warpcli.flow import colour, estimate, geometry, metrics
+from warpcli.flow import colour, estimation, geometry, metrics
 from warpcli.io.flows import FlowFile, FlowOptions
 from warpcli.io.images.picture import Picture, size_of
 from warpcli.ops.warp import Warp
@@ -23,17 +23,17 @@ class Estimated(Clip):
     first: Clip
     second: Clip
     flows: FlowOptions = FlowOptions()  # how it is written
-    preset: estimate.Preset = "medium"
+    preset: estimation.Preset = "medium"
 
     def make(self, n: int, device: Device, *frames: Frame) -> FlowFile:
         first, second = (on_host(device, frame).colours for frame in frames)
         check_sizes(n, self.second, second, self.first, first)
-        if max(first.shape[:2]) > estimate.LONGEST_SIDE:
-            limit = f"the estimator takes no side over {estimate.LONGEST_SIDE}"
+        if max(first.shape[:2]) > estimation.LONGEST_SIDE:
+            limit = f"the estimator takes no side over {estimation.LONGEST_SIDE}"
             raise FileError(self.name(n), f"is {size_of(first)}; {limit}")
         with device.stage("kernel"):
-            a, b = estimate.to_grey(first, second)
-            return FlowFile(estimate.estimate(a, b, self.preset), self.flows)
+            a, b = estimation.to_grey(first, second)
+            return FlowFile(estimation.estimate(a, b, self.preset), self.flows)
 
 
 @dataclass(eq=False)
@@ -60,7 +60,7 @@ class Longest(Clip):
     flow: Clip
 
     def make(self, n: int, device: Device, flow: Flow) -> dict[str, Any]:
-        return {"longest": float(np.fmax.reduce(geometry.lengths(flow.vectors), axis=None, initial=0))}
+        return {"longest": geometry.longest(flow.vectors)}
 
 
 @dataclass(eq=False)

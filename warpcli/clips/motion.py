@@ -61,7 +61,7 @@ class Fitting:
 
     def apply(self, vectors: np.ndarray, height: int, width: int) -> np.ndarray:
         if vectors.shape[:2] != (height, width):
-            vectors = geometry.resize(vectors, width, height)
+            vectors = geometry.resize(vectors, height, width)
         with np.errstate(over="ignore", invalid="ignore"):
             return vectors if self.scale == 1 else mark_unknown(vectors * np.float32(self.scale))
 

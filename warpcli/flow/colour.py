@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from warpcli.flow.geometry import lengths
+from warpcli.flow.arrays import Array, namespace
+from warpcli.flow.geometry import known, lengths
 
 # Middlebury's wheel: from each corner of the RGB cube to the next, in this many hues.
 _CORNERS = np.array([(1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 1, 1), (0, 0, 1), (1, 0, 1), (1, 0, 0)])
@@ -15,23 +16,30 @@ _WHEEL = np.array(
     ],
     np.float32,
 )
-_BEYOND_RADIUS = np.float32(0.75)
+_RIM = 1 + 1e-6  # a GPU divides by multiplying, which may put the longest vector just beyond its own length
+_BEYOND_RADIUS = 0.75
 _ARROWS_ALONG = 32
 _ERROR_OCTAVES = (-4, 6)  # 1/16 to 64 pixels
 
 
-def wheel(flow: np.ndarray, radius: float) -> np.ndarray:
+def wheel(flow: Array, radius: float) -> Array:
     """The hue is the direction, and the saturation is full at a length of `radius`. Unknown vectors are black."""
-    known, flow = ~np.isnan(flow[..., :1]), np.nan_to_num(flow)
-    position = np.arctan2(flow[..., 1], flow[..., 0]) / np.float32(2 * np.pi) % 1 * (len(_WHEEL) - 1)
-    lower = np.minimum(position.astype(np.intp), len(_WHEEL) - 2)
-    hue = _WHEEL.take(lower, 0) + (position - lower.astype(np.float32))[..., None] * np.diff(_WHEEL, axis=0).take(
-        lower, 0
-    )
+    xp = namespace(flow)
+    present, flow = known(flow)[..., None], xp.nan_to_num(flow)
+    position = xp.arctan2(flow[..., 1], flow[..., 0]) / (2 * np.pi) % 1 * (len(_WHEEL) - 1)
+    lower = xp.floor(position).clip(max=len(_WHEEL) - 2)
+    index = xp.asarray(lower, dtype=xp.int64)
+    hue = _look_up(_WHEEL, index) + (position - lower)[..., None] * _look_up(np.diff(_WHEEL, axis=0), index)
     with np.errstate(over="ignore", invalid="ignore"):
-        reach = (lengths(flow) / np.float32(max(radius, 1e-30)))[..., None]
-        colours = np.where(reach <= 1, 255 - reach * (255 - hue), hue * _BEYOND_RADIUS)
-    return (colours + np.float32(1e-3)).astype(np.uint8) * known  # rounds down as the original does, but not 254.9999
+        reach = (lengths(flow) / max(radius, 1e-30))[..., None]
+        colours = xp.where(reach <= _RIM, 255 - reach * (255 - hue), hue * _BEYOND_RADIUS)
+    return xp.asarray(colours + 1e-3, dtype=xp.uint8) * present  # rounds down as the original does, but not 254.9999
+
+
+def _look_up(table: np.ndarray, index: Array) -> Array:
+    if (xp := namespace(index)) is np:
+        return table.take(index, 0)  # which is several times as fast as indexing
+    return xp.asarray(table, device=index.device)[index]
 
 
 def draw_arrows(picture: np.ndarray, flow: np.ndarray, radius: float) -> None:

@@ -4,41 +4,50 @@ import math
 
 import numpy as np
 
+from warpcli.flow.arrays import Array, namespace
+from warpcli.flow.resampling import resample
 
-def known(flow: np.ndarray) -> np.ndarray:
-    return ~np.isnan(flow[..., 0])
-
-
-def lengths(flow: np.ndarray) -> np.ndarray:
-    return np.hypot(flow[..., 0], flow[..., 1])
+# A resized vector is known if half of its weight is. Exactly half is common, and must not hang on the rounding.
+_LEAST_COVERAGE = 0.4999
 
 
-def lands_inside(flow: np.ndarray, *, overhang: bool = False) -> np.ndarray:
+def known(flow: Array) -> Array:
+    return ~namespace(flow).isnan(flow[..., 0])
+
+
+def lengths(flow: Array) -> Array:
+    return namespace(flow).hypot(flow[..., 0], flow[..., 1])
+
+
+def longest(flow: Array) -> float:
+    """0 if no vector is known."""
+    return 0.0 if 0 in flow.shape else float(namespace(flow).where(known(flow), lengths(flow), 0).max())
+
+
+def lands_inside(flow: Array, *, overhang: bool = False) -> Array:
     """Where a vector is known and ends in [0, W-1] x [0, H-1] or, with `overhang`, in [0, W) x [0, H)."""
 
-    def along(component: np.ndarray, position: np.ndarray) -> np.ndarray:
+    def along(component: Array, position: Array) -> Array:
         # The bounds move, not the vector: `x + u` would round.
-        room = position.size - 1 - position
+        room = len(position) - 1 - position
         return (component >= -position) & (component < room + 1 if overhang else component <= room)
 
-    height, width, _ = flow.shape
-    x, y = np.arange(width, dtype=flow.dtype), np.arange(height, dtype=flow.dtype)[:, None]
-    return along(flow[..., 0], x) & along(flow[..., 1], y)
+    y, x = (namespace(flow).arange(side, dtype=flow.dtype, device=flow.device) for side in flow.shape[-3:-1])
+    return along(flow[..., 0], x) & along(flow[..., 1], y[:, None])
 
 
-def resize(flow: np.ndarray, width: int, height: int) -> np.ndarray:
+def resize(flow: Array, height: int, width: int) -> Array:
     """Resamples the field and rescales its vectors. Unknown vectors do not leak into their neighbours."""
-    import cv2
-
-    def resample(values: np.ndarray) -> np.ndarray:
-        shrinking = width <= flow.shape[1] and height <= flow.shape[0]
-        return cv2.resize(values, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
-
-    scale, present = np.array([width / flow.shape[1], height / flow.shape[0]], np.float32), known(flow)
-    if present.all():
-        return resample(flow) * scale
-    coverage = resample(present.astype(np.float32))[..., None]
-    return resample(np.nan_to_num(flow)) * scale / np.where(coverage >= 0.5, coverage, np.nan)
+    xp, present = namespace(flow), known(flow)[..., None]
+    if xp is np and present.all():  # on a GPU, asking would mean waiting
+        resized = resample(flow, height, width)
+    else:
+        coverage = resample(xp.asarray(present, dtype=flow.dtype), height, width)
+        mean = resample(xp.where(present, flow, 0), height, width) / coverage.clip(min=_LEAST_COVERAGE)
+        resized = xp.where(coverage >= _LEAST_COVERAGE, mean, xp.nan)
+    resized[..., 0] *= width / flow.shape[-2]
+    resized[..., 1] *= height / flow.shape[-3]
+    return resized
 
 
 def subsample(flow: np.ndarray, steps: tuple[int, int], sites: tuple[float, float]) -> np.ndarray:
@@ -58,9 +67,13 @@ def subsample(flow: np.ndarray, steps: tuple[int, int], sites: tuple[float, floa
     return total.reshape(*first.shape, 2)
 
 
-def occluded(forward: np.ndarray, returned: np.ndarray) -> np.ndarray:
-    """Sundaram et al.'s test, of a flow and the backward flow where it lands. What is unknown counts as occluded."""
-    return ~(lengths(forward + returned) ** 2 <= 0.01 * (lengths(forward) ** 2 + lengths(returned) ** 2) + 0.5)
+def occluded(forward: Array, returned: Array) -> Array:
+    """Sundaram et al.'s test, of a flow and the backward flow where it lands.
+
+    A pixel also counts as occluded if it leaves the frame, or if either vector is unknown.
+    """
+    agree = lengths(forward + returned) ** 2 <= 0.01 * (lengths(forward) ** 2 + lengths(returned) ** 2) + 0.5
+    return ~(agree & lands_inside(forward))
 
 
 def carry_nearest(pixels: np.ndarray, flow: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from warpcli.flow.arrays import Array, namespace
 from warpcli.flow.geometry import known, lands_inside, lengths
 from warpcli.io.images.picture import white
 
@@ -29,21 +30,31 @@ def _unit(pixels: np.ndarray) -> np.ndarray:
     return np.divide(pixels, white(pixels.dtype), dtype=np.float64)
 
 
+def distances(estimate: Array, truth: Array) -> Array:
+    """Each pixel's endpoint error, and NaN where either vector is unknown."""
+    xp, difference = namespace(estimate), estimate - truth
+    if xp is np:
+        return lengths(difference)
+    # A length has no gradient at 0 or at NaN, and `where` keeps out a NaN gradient only if it comes before its cause.
+    apart = lengths(difference.detach())
+    return xp.where(apart > 0, lengths(xp.where(apart[..., None] > 0, difference, 1)), apart)
+
+
 def flow_errors(estimate: np.ndarray, truth: np.ndarray) -> tuple[dict[str, float | None], np.ndarray]:
     """The usual three over the pixels that both know, and each pixel's endpoint error (NaN elsewhere)."""
-    errors = lengths(estimate - truth)
+    errors = distances(estimate, truth)
     valid = ~np.isnan(errors)
     if not valid.any():
         return {"epe": None, "fl_percent": None, "angle_deg": None, "valid_pixels": 0}, errors
     ours, true = estimate[valid].astype(np.float64), truth[valid].astype(np.float64)
-    distances = lengths(ours - true)
+    apart = distances(ours, true)
     # Between the (u, v, 1) vectors, from the cross product: an arccosine loses the small angles.
-    cross = np.hypot(distances, ours[:, 0] * true[:, 1] - ours[:, 1] * true[:, 0])
+    cross = np.hypot(apart, ours[:, 0] * true[:, 1] - ours[:, 1] * true[:, 0])
     return {
-        "epe": float(distances.mean()),
-        "fl_percent": 100 * float(np.mean((distances > 3) & (distances > 0.05 * lengths(true)))),
+        "epe": float(apart.mean()),
+        "fl_percent": 100 * float(np.mean((apart > 3) & (apart > 0.05 * lengths(true)))),
         "angle_deg": float(np.degrees(np.arctan2(cross, (ours * true).sum(1) + 1)).mean()),
-        "valid_pixels": len(distances),
+        "valid_pixels": len(apart),
     }, errors
 
 

@@ -15,7 +15,7 @@ from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_fil
 
 # What a file's header does not say: how a PNG is scaled, and the axes of an array of shape 2,N,2.
 FlowFormat = Literal["kitti", "hd1k", "dsec", "vkitti2", "hw2", "2hw"]
-_LARGEST_FLOW = 1e9
+LARGEST_FLOW = 1e9
 
 
 class _Container(NamedTuple):
@@ -109,7 +109,7 @@ def mark_unknown(flow: np.ndarray) -> np.ndarray:
     flow = _as_float32(flow)
     with np.errstate(all="ignore"):
         # The quickest pass over the values that no NaN and no huge one survives.
-        if not np.vdot(flow, flow) < _LARGEST_FLOW**2 / 2:
-            known = np.abs(flow) <= _LARGEST_FLOW
+        if not np.vdot(flow, flow) < LARGEST_FLOW**2 / 2:
+            known = np.abs(flow) <= LARGEST_FLOW
             flow[~(known[..., 0] & known[..., 1])] = np.nan
     return flow
