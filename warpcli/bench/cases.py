@@ -11,9 +11,7 @@ from torch import Tensor
 
 from warpcli import nn
 from warpcli.bench import peers
-from warpcli.nn import bridge
 from warpcli.ops.precision import white
-from warpcli.ops.splat import Splat, scratch_shape
 
 # Enough work that a launch or a call counts for nothing: eight 1080p frames on a GPU, one on a CPU.
 _BATCH_PIXELS = {"cpu": 1080 * 1920, "cuda": 8 * 1080 * 1920}
@@ -40,7 +38,7 @@ class Case:
             "warp": (nn.flow_warp, peers.warp),
             "slice": (nn.bilateral_slice, peers.bilateral_slice),
             "shift": (nn.shift, peers.shift),
-            "splat": (_splat, peers.splat),
+            "splat": (nn.splat, peers.splat),
         }[self.op]
         return partial(pair[0], **self.options), partial(pair[1], **self.options)
 
@@ -80,9 +78,3 @@ def usual_cases(
 def _hills(n: int, c: int, h: int, w: int, cell: int) -> Tensor:
     cell = max(cell, 1)
     return F.interpolate(torch.randn(n, c, h // cell + 2, w // cell + 2), (h, w), mode="bicubic")
-
-
-def _splat(image: Tensor, flow: Tensor) -> Tensor:
-    out, scratch = torch.empty_like(image), image.new_empty(scratch_shape(*image.shape[2:]), dtype=torch.int32)
-    bridge.launch(Splat(), bridge.kernels_for(image), (image, bridge.as_real(flow, image), scratch, out))
-    return out

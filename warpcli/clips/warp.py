@@ -14,7 +14,7 @@ from warpcli.flow import geometry
 from warpcli.flow.metrics import psnr
 from warpcli.io.images.picture import Picture, Pixels, quantise, white
 from warpcli.io.video.planes import Yuv
-from warpcli.ops.splat import Splat
+from warpcli.ops.splatting import Splat
 from warpcli.ops.warp import Warp
 
 # The frames are tried the other way round when the warp gains less than this, and blamed if that gains more.
@@ -36,9 +36,9 @@ class Resampler:
             return Warp(self.interpolation, self.border, levels)(engine, pixels, self.flow.on(self.device))
         if levels:
             return np.where(self.filled(), engine.download(self.array(pixels)), pixels.dtype.type(levels[0]))
-        if self.interpolation == "nearest":
-            return geometry.carry_nearest(engine.download(pixels), self.flow.vectors)
-        return Splat()(engine, pixels, self.flow.on(self.device))
+        return Splat("nearest" if self.interpolation == "nearest" else "average")(
+            engine, pixels, self.flow.on(self.device)
+        )
 
     def filled(self) -> np.ndarray:
         """Where a splat leaves no hole."""

@@ -74,16 +74,3 @@ def occluded(forward: Array, returned: Array) -> Array:
     """
     agree = lengths(forward + returned) ** 2 <= 0.01 * (lengths(forward) ** 2 + lengths(returned) ** 2) + 0.5
     return ~(agree & lands_inside(forward))
-
-
-def carry_nearest(pixels: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """A splat that blends nothing, for labels. Of pixels that collide, the fastest is taken to be in front."""
-    steps = np.floor(flow) + (flow - np.floor(flow) >= 0.5)
-    y, x = np.nonzero(lands_inside(steps))
-    farthest_first = np.argsort(-lengths(flow[y, x]), kind="stable")
-    y, x = y[farthest_first], x[farthest_first]
-    ends = (y + steps[y, x, 1].astype(np.intp)) * flow.shape[1] + x + steps[y, x, 0].astype(np.intp)
-    ends, winners = np.unique(ends, return_index=True)
-    out = np.zeros(pixels.shape, pixels.dtype)
-    out[np.divmod(ends, flow.shape[1])] = pixels[y[winners], x[winners]]
-    return out

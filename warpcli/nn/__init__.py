@@ -4,6 +4,7 @@ from warpcli.nn.bilateral import BilateralSlice, bilateral_slice
 from warpcli.nn.channel_shift import Shift, shift
 from warpcli.nn.correlation import Correlation, correlation
 from warpcli.nn.hdrnet import HDRNet
+from warpcli.nn.splatting import Splat, splat
 from warpcli.nn.warp import FlowWarp, flow_warp
 
 __all__ = [
@@ -12,8 +13,10 @@ __all__ = [
     "FlowWarp",
     "HDRNet",
     "Shift",
+    "Splat",
     "bilateral_slice",
     "correlation",
     "flow_warp",
     "shift",
+    "splat",
 ]

@@ -8,9 +8,10 @@ from warpcli.ops.channel_shift import Shift
 from warpcli.ops.correlation import Correlate, as_window
 from warpcli.ops.engine import Engine, open_engine
 from warpcli.ops.jit.cpu import usable_cores
+from warpcli.ops.splatting import Mode, Splat, check_mode
 from warpcli.ops.warp import Border, Interpolation, Warp
 
-__all__ = ["bilateral_slice", "correlation", "flow_warp", "shift"]
+__all__ = ["bilateral_slice", "correlation", "flow_warp", "shift", "splat"]
 
 
 def flow_warp(
@@ -29,6 +30,24 @@ def flow_warp(
     The result has the image's shape and dtype.
     """
     return Warp(interpolation, border)(_engine(device), image, flow)
+
+
+def splat(
+    image: ArrayLike,  # H,W or H,W,C
+    flow: ArrayLike,  # H,W,2
+    weight: ArrayLike | None = None,  # H,W
+    *,
+    mode: Mode = "average",
+    device: str = "cpu",
+) -> np.ndarray:
+    """Carries each pixel to `(x + u, y + v)`, and shares it among the four pixels there by bilinear weights.
+
+    `sum` adds up what lands on each pixel, and `average` takes its mean. In that mean, `linear` counts a pixel by
+    its `weight`, and `softmax` by `exp(weight)`, with the weight clamped to -30..30. Unknown flow carries nothing,
+    and a pixel that gets no weight is 0. The result has the image's shape and dtype.
+    """
+    check_mode(mode, weight is not None)
+    return Splat(mode)(_engine(device), image, flow, weight)
 
 
 def bilateral_slice(

@@ -81,6 +81,16 @@ INLINE float greatest(float a, float b) { return fmaxf(a, b); }
 #endif
 template <class V> INLINE V clamp(V value, V low, V high) { return least(greatest(value, low), high); }
 
+#ifdef __CUDACC__
+#define MATH(name) name
+#else
+#define MATH(name) __builtin_##name
+#endif
+INLINE float magnitude(float value) { return MATH(fabsf)(value); }
+INLINE double magnitude(double value) { return MATH(fabs)(value); }
+INLINE float exponential(float value) { return MATH(expf)(value); }
+INLINE double exponential(double value) { return MATH(exp)(value); }
+
 INLINE bool within(int index, int size) { return u32(index) < u32(size); }
 
 // For values that fit an int.
@@ -144,6 +154,10 @@ constexpr float INTEGER_BIAS = 0x1p23f;
 template <class T> INLINE RealOf<T> widen(T value) {
   if constexpr (same<T, f16>) return widen_half(value.bits);
   else if constexpr (same<T, bf16>) return bit_cast<float>(u32(value.bits) << 16);
+#ifdef __CUDACC__
+  // Two instructions that each run four times as fast as `cvt`.
+  else if constexpr (is_integer<T>) return bit_cast<float>(bit_cast<u32>(INTEGER_BIAS) | value) - INTEGER_BIAS;
+#endif
   else return value;
 }
 

@@ -3,8 +3,6 @@
 //
 // The atomics are the cost. A thread walks down ROWS pixels, and where one's upper taps are the lower
 // taps of the one before, as they mostly are, the two share an atomic.
-//
-// Constants, beside those of the headers: BLOCK_X, BLOCK_Y, ROWS, PACKED as in cuda.cu, and LANES, a power of two.
 #include "warp/cuda_backward.h"
 
 // Terms for one pixel of the image's gradient.
@@ -28,10 +26,10 @@ struct Deposit {
   }
 };
 
-KERNEL(BLOCK_X * BLOCK_Y)(const Args args, const Origin origin) {
+KERNEL(THREADS)(const Args args, const Origin origin) {
   const int width = args.image.w, height = args.image.h, n = origin.block_z();
-  const int x = blockIdx.x * (BLOCK_X / LANES) + threadIdx.x / LANES, lane = threadIdx.x % LANES;
-  const int top = (origin.block_y() * BLOCK_Y + threadIdx.y) * ROWS;
+  const Patch patch(origin, width);
+  const int x = patch.x, top = patch.top, lane = patch.lane;
   const ImageFrame<const T> image(args.image, n);
   const ImageFrame<Sum> d_image(args.d_image, n);
   const Adder<Real> adder(args.scale, n);
@@ -45,7 +43,7 @@ KERNEL(BLOCK_X * BLOCK_Y)(const Args args, const Origin origin) {
     UNROLL for (int r = 0; r < ROWS; ++r) prefetch(d_image.at(lane * GROUP, least(top + r, height - 1), x));
 
   for (int first = lane * GROUP; x < width && first < args.image.c; first += LANES * GROUP) {
-    const int channels = RAGGED ? least(int(args.image.c) - first, GROUP) : GROUP;
+    const int channels = group_size(first, args.image.c);
     Deposit held[TAPS];
     UNROLL for (int r = 0; r < ROWS; ++r) {
       if (top + r >= height) break;
@@ -65,10 +63,7 @@ KERNEL(BLOCK_X * BLOCK_Y)(const Args args, const Origin origin) {
   }
 
   UNROLL for (int r = 0; NEED_FLOW && r < ROWS; ++r) {
-    UNROLL for (int distance = LANES / 2; distance; distance /= 2) {
-      d_flow[r].u += __shfl_xor_sync(WHOLE_WARP, d_flow[r].u, distance);
-      d_flow[r].v += __shfl_xor_sync(WHOLE_WARP, d_flow[r].v, distance);
-    }
-    if (x < width && top + r < height && lane == 0) store_flow_gradient(args, n, top + r, x, d_flow[r]);
+    const Vector sum{sum_over_lanes(d_flow[r].u), sum_over_lanes(d_flow[r].v)};
+    if (x < width && top + r < height && lane == 0) store_flow({args.d_flow, n}, top + r, x, sum);
   }
 }

@@ -1,18 +1,19 @@
 // What the warp's two GPU gradient kernels share.
 //
-// Constants, beside those of the headers: NEED_IMAGE, NEED_FLOW, and BORDER, GROUP and RAGGED as in cuda.cu.
+// Constants, beside those of the headers: BORDER, NEED_IMAGE, NEED_FLOW.
 #pragma once
+#include "include/cuda_patch.h"
 #include "include/sums.h"
-#include "warp/cuda_common.h"
+#include "warp/sampling.h"
 
 using Sum = Adder<Real>::Sum;
-using Args = BackwardArgs<Sum>;
+struct Args : BackwardArgs<Sum> { Lead lead; };
 using Gradients = Pack<Real, GROUP>;
 
 // Channels that a short group lacks get zero.
 template <bool AS_WORD>
 INLINE Gradients load_gradients(const Args& args, int n, int first, int channels, int y, int x) {
-  const auto raw = load_channels<GROUP, AS_WORD>(Frame<const T, 0, INDEX>(args.grad, n), first, channels, y, x);
+  const auto raw = load_group<AS_WORD>(Frame<const T, 0, INDEX>(args.grad, n), first, channels, y, x);
   Gradients gradients;
   UNROLL for (int c = 0; c < GROUP; ++c) gradients[c] = c < channels ? widen(raw[c]) : 0;
   return gradients;
@@ -25,15 +26,9 @@ INLINE void add_flow_gradient(Vector& sum, const ImageFrame<const T>& image, int
   Real dots[TAPS][TAPS] = {};
   UNROLL for (int j = 0; j < TAPS; ++j)
     UNROLL for (int i = 0; i < TAPS; ++i) {
-      const auto tap = load_channels<GROUP, AS_WORD>(image, first, channels, at.y.index[j], at.x.index[i]);
+      const auto tap = load_group<AS_WORD>(image, first, channels, at.y.index[j], at.x.index[i]);
       UNROLL for (int c = 0; c < GROUP; ++c) dots[j][i] += gradients[c] * widen(tap[c]);
     }
   const Vector share = at.flow_gradient(dots);
   sum = {sum.u + share.u, sum.v + share.v};
-}
-
-INLINE void store_flow_gradient(const Args& args, int n, int y, int x, Vector gradient) {
-  const FlowFrame<Real> d_flow(args.d_flow, n);
-  if constexpr (PAIRED_FLOW) store(d_flow.at(0, y, x), gradient);
-  else *d_flow.at(0, y, x) = gradient.u, *d_flow.at(1, y, x) = gradient.v;
 }

@@ -6,13 +6,12 @@
 // The window follows the flow at the tile's centre; a tap that misses it goes straight to global memory.
 //
 // Constants, beside those of the headers:
-//   BLOCK_X, BLOCK_Y, ROWS  as in cuda.cu
-//   MARGIN                  pixels of the window on each side of the tile, even
-//   RUN                     neighbouring sums that are added together: 4 where the rows are aligned, else 1
+//   MARGIN  pixels of the window on each side of the tile, even
+//   RUN     neighbouring sums that are added together: 4 where the rows are aligned, else 1
 #include "warp/cuda_backward.h"
 
-constexpr int THREADS = BLOCK_X * BLOCK_Y, TILE_HEIGHT = BLOCK_Y * ROWS;
-constexpr int WINDOW_WIDTH = BLOCK_X + 2 * MARGIN + 4, WINDOW_HEIGHT = TILE_HEIGHT + 2 * MARGIN;
+constexpr int TILE_HEIGHT = THREADS / BAND * ROWS;
+constexpr int WINDOW_WIDTH = BAND + 2 * MARGIN + 4, WINDOW_HEIGHT = TILE_HEIGHT + 2 * MARGIN;
 constexpr int WINDOW_PIXELS = WINDOW_HEIGHT * WINDOW_WIDTH, SLOTS = GROUP == 3 ? 4 : GROUP;
 
 // One pixel of the window.
@@ -52,9 +51,9 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
   __shared__ Cell window[WINDOW_PIXELS];
 
   const int width = args.image.w, height = args.image.h, n = origin.block_z();
-  const int thread = threadIdx.y * BLOCK_X + threadIdx.x;
-  const int tile_x = blockIdx.x * BLOCK_X, tile_y = origin.block_y() * TILE_HEIGHT;
-  const int x = tile_x + threadIdx.x, top = tile_y + threadIdx.y * ROWS;
+  const int tile_x = blockIdx.x * BAND, tile_y = origin.block_y() * TILE_HEIGHT;
+  const Patch patch(origin, width);
+  const int x = patch.x, top = patch.top;
   const auto inside = [&](int r) { return x < width && top + r < height; };
   const ImageFrame<const T> image(args.image, n);
   const ImageFrame<Sum> d_image(args.d_image, n);
@@ -62,20 +61,29 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
   const Adder<Real> adder(args.scale, n);
 
   const Vector centre =
-      load_flow(flow, least(tile_y + TILE_HEIGHT / 2, height - 1), least(tile_x + BLOCK_X / 2, width - 1));
+      load_flow(flow, least(tile_y + TILE_HEIGHT / 2, height - 1), least(tile_x + BAND / 2, width - 1));
   const int window_x = (tile_x - MARGIN + (is_known(centre.u) ? floor_to_int(centre.u) : 0)) & ~3;
   const int window_y = tile_y - MARGIN + (is_known(centre.v) ? floor_to_int(centre.v) : 0);
 
   Vector vectors[ROWS], d_flow[ROWS] = {};
   UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow(flow, least(top + r, height - 1), least(x, width - 1));
 
+#if AHEAD
+  if (const auto later = args.lead.after(n, top, height); later.z < int(args.image.n) && x < width) {
+    if (AHEAD & 1) prefetch_patch<GROUP, (STEP > 1)>(ImageFrame<const T>(args.image, later.z), 0, GROUP, later.top, x, height);
+    if (AHEAD & 1) prefetch_patch<GROUP, (STEP > 1)>(ImageFrame<const T>(args.grad, later.z), 0, GROUP, later.top, x, height);
+    if (AHEAD & 2) prefetch_patch<2, PAIRED_FLOW>(FlowFrame<const Real>(args.flow, later.z), 0, 2, later.top, x, height);
+    if (AHEAD & 4) prefetch_patch<GROUP, (STEP > 1)>(ImageFrame<Sum>(args.d_image, later.z), 0, GROUP, later.top, x, height);
+  }
+#endif
+
   for (int first = 0; first < (STEP > 1 ? GROUP : args.image.c); first += GROUP) {
-    const int channels = RAGGED ? least(int(args.image.c) - first, GROUP) : GROUP;
+    const int channels = group_size(first, args.image.c);
     Gradients gradients[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r)
       gradients[r] = load_gradients<false>(args, n, first, channels, least(top + r, height - 1), least(x, width - 1));
     if (first) __syncthreads();  // the group before has been flushed
-    for (int i = thread; i < WINDOW_PIXELS; i += THREADS) window[i] = {};
+    for (int i = threadIdx.x; i < WINDOW_PIXELS; i += THREADS) window[i] = {};
 
     const auto footprint = [&](int r) { return Footprint::of(x, top + r, vectors[r], width, height, Border::BORDER); };
     if (NEED_FLOW)
@@ -111,7 +119,7 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
       if (touched) add_together(address, run);
     };
     constexpr int ROW_RUNS = WINDOW_WIDTH * STEP / RUN;
-    for (u32 i = thread; i < WINDOW_HEIGHT * ROW_RUNS; i += THREADS) {
+    for (u32 i = threadIdx.x; i < WINDOW_HEIGHT * ROW_RUNS; i += THREADS) {
       const u32 row = i / ROW_RUNS, start = i % ROW_RUNS * RUN;
       Pack<Sum, RUN> runs[STEP > 1 ? 1 : GROUP];
       UNROLL for (u32 k = 0; k < RUN; ++k) {
@@ -128,5 +136,5 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
   }
 
   UNROLL for (int r = 0; r < ROWS; ++r)
-    if (NEED_FLOW && inside(r)) store_flow_gradient(args, n, top + r, x, d_flow[r]);
+    if (NEED_FLOW && inside(r)) store_flow({args.d_flow, n}, top + r, x, d_flow[r]);
 }

@@ -5,8 +5,9 @@
 //   - the border rules run only in a thread that has a pixel near the border.
 // The lanes of a warp take neighbouring pixels, which keeps each load within a cache line or two.
 //
-// Constants, beside those of the headers: BORDER, BLOCK_X, BLOCK_Y and ROWS as in cuda.cu.
-#include "warp/cuda_common.h"
+// Constants, beside those of the headers: BORDER.
+#include "include/cuda_patch.h"
+#include "warp/sampling.h"
 
 constexpr u32 BIAS_BITS = 0x4b000000;  // INTEGER_BIAS
 
@@ -32,25 +33,10 @@ struct PixelPair {
   }
 };
 
-// Like Position, without `cvt`. Flow that is unknown or past 2^22 gives a `whole` far outside any frame.
-struct NearPosition {
-  int whole;
-  float fraction;
-
-  INLINE NearPosition(int pixel, float flow) {
-    constexpr float SIGNED_BIAS = 1.5f * INTEGER_BIAS;
-    const float biased = __fadd_rd(flow, SIGNED_BIAS);
-    whole = u32(pixel) + bit_cast<u32>(biased) - bit_cast<u32>(SIGNED_BIAS);
-    fraction = flow - (biased - SIGNED_BIAS);
-  }
-};
-
-using Rgb = Pack<u8, 3>;
-
-INLINE Rgb interior_pixel(const ImageFrame<const u8>& image, NearPosition x, NearPosition y) {
+INLINE Group interior_pixel(const ImageFrame<const u8>& image, Position x, Position y) {
   const u8* corner = image.at(0, y.whole, x.whole);
   const PixelPair upper(corner), lower(corner + image.stride_y);
-  Rgb pixel;
+  Group pixel;
   UNROLL for (int c = 0; c < 3; ++c) {
     const float above = upper.blend(c, x.fraction), below = lower.blend(c, x.fraction);
     pixel[c] = bit_cast<u32>(fmaf(y.fraction, below - above, above) + INTEGER_BIAS);
@@ -58,8 +44,8 @@ INLINE Rgb interior_pixel(const ImageFrame<const u8>& image, NearPosition x, Nea
   return pixel;
 }
 
-INLINE Rgb any_pixel(const ImageFrame<const u8>& image, const Footprint& at) {
-  Rgb pixel{};
+INLINE Group any_pixel(const ImageFrame<const u8>& image, const Footprint& at) {
+  Group pixel{};
   if (at.live)
     UNROLL for (int c = 0; c < 3; ++c)
       pixel[c] = narrow<u8>(at.blend([&](int j, int i) {
@@ -68,14 +54,15 @@ INLINE Rgb any_pixel(const ImageFrame<const u8>& image, const Footprint& at) {
   return pixel;
 }
 
-KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {
+KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
   const int width = args.image.w, height = args.image.h, n = origin.block_z();
-  const int x = blockIdx.x * BLOCK_X + threadIdx.x, top = (origin.block_y() * BLOCK_Y + threadIdx.y) * ROWS;
+  const Patch patch(origin, width);
+  const int x = patch.x, top = patch.top;
   if (x >= width || top >= height) return;
   const ImageFrame<const u8> image(args.image, n);
   const ImageFrame<u8> out(args.out, n);
   const FlowFrame<const float> flow(args.flow, n);
-  const auto store_pixel = [&](int y, Rgb pixel) { UNROLL for (int c = 0; c < 3; ++c) out.at(0, y, x)[c] = pixel[c]; };
+  const auto store_pixel = [&](int y, Group pixel) { store_group(out, 0, GROUP, y, x, pixel); };
 
   if (top + ROWS <= height) {
     Vector vectors[ROWS];
@@ -85,12 +72,12 @@ KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {
     // A spare pixel on either side keeps PixelPair inside the row.
     bool interior = true;
     UNROLL for (int r = 0; r < ROWS; ++r)
-      interior &= within(NearPosition(x, vectors[r].u).whole - 1, width - 3) &
-                  within(NearPosition(top + r, vectors[r].v).whole, height - 1);
+      interior &= within(near_position(x, vectors[r].u).whole - 1, width - 3) &
+                  within(near_position(top + r, vectors[r].v).whole, height - 1);
     if (interior) {
-      Rgb pixels[ROWS];
+      Group pixels[ROWS];
       UNROLL for (int r = 0; r < ROWS; ++r)
-        pixels[r] = interior_pixel(image, {x, vectors[r].u}, {top + r, vectors[r].v});
+        pixels[r] = interior_pixel(image, near_position(x, vectors[r].u), near_position(top + r, vectors[r].v));
       UNROLL for (int r = 0; r < ROWS; ++r) store_pixel(top + r, pixels[r]);
       return;
     }

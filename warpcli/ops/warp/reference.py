@@ -14,28 +14,35 @@ def flow_warp(
     interpolation: str = "bilinear",
     border: str = "blank",
 ) -> Tensor:
-    _, c, h, w = image.shape
     pixels = widen(image).flatten(2)
-    flow = flow.to(pixels.dtype)
-    live = (flow.abs() <= 1e9).all(1)
-    u, v = torch.where(live[:, None], flow, 0).unbind(1)
-    x = torch.arange(w, device=image.device) + u.floor().long()
-    y = torch.arange(h, device=image.device)[:, None] + v.floor().long()
-    if border == "blank":
-        live = live & (x >= 0) & (x < w) & (y >= 0) & (y < h)
-
     out = torch.zeros_like(pixels)
-    for row, row_weight in _taps(y, v - v.floor(), h, interpolation, border):
-        for column, column_weight in _taps(x, u - u.floor(), w, interpolation, border):
-            weight = (live * row_weight * column_weight).flatten(1)[:, None]
-            tap = pixels.gather(2, (row * w + column).flatten(1)[:, None].expand(-1, c, -1))
-            out = out + weight * torch.where((weight != 0) | tap.isfinite(), tap, 0)
+    for index, weight in footprint(flow.to(pixels.dtype), interpolation, border):
+        out = out + times(weight, pixels.gather(2, index.expand_as(pixels)))
     return narrow(out.view(image.shape), image.dtype)
 
 
 def warp_plane(plane: Tensor, flow: Tensor, interpolation: str, border: str, black: int, top: int) -> Tensor:
     """The same for a plane of video, in which `black` takes the place of 0."""
     return narrow((flow_warp(widen(plane) - black, flow, interpolation, border) + black).clamp(max=top), plane.dtype)
+
+
+def footprint(flow: Tensor, interpolation: str, border: str) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each tap: the number of the pixel that each vector reaches, and its weight. Both are N,1,H*W."""
+    h, w = flow.shape[2:]
+    live = (flow.abs() <= 1e9).all(1)
+    u, v = torch.where(live[:, None], flow, 0).unbind(1)
+    x = torch.arange(w, device=flow.device) + u.floor().long()
+    y = torch.arange(h, device=flow.device)[:, None] + v.floor().long()
+    if border == "blank":
+        live = live & (x >= 0) & (x < w) & (y >= 0) & (y < h)
+    for row, row_weight in _taps(y, v - v.floor(), h, interpolation, border):
+        for column, column_weight in _taps(x, u - u.floor(), w, interpolation, border):
+            yield (row * w + column).flatten(1)[:, None], (live * row_weight * column_weight).flatten(1)[:, None]
+
+
+def times(weight: Tensor, values: Tensor) -> Tensor:
+    """No weight gives 0, even of an infinity or a NaN."""
+    return weight * torch.where((weight != 0) | values.isfinite(), values, 0)
 
 
 def _taps(whole: Tensor, t: Tensor, size: int, interpolation: str, border: str) -> Iterator[tuple[Tensor, Tensor]]:

@@ -1,0 +1,157 @@
+"""The splat's kernels against the float64 reference, and the reference against the definition."""
+
+import itertools
+import math
+from functools import partial
+
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.helpers import (
+    WILD,
+    assert_gradients,
+    assert_rounds,
+    deterministic,
+    gradients,
+    lay_out,
+    random_image,
+    sprinkle,
+)
+from tests.nn.test_warp import SIZES, wild_flow
+from warpcli import nn
+from warpcli.ops.splatting import MODES, reference
+
+ALL = (True, True, True)
+# dtype, channels, layout, mode, and which gradients are wanted.
+PATHS = [
+    ("float32", 3, "planar", "sum", ALL),
+    ("float32", 3, "interleaved", "softmax", ALL),
+    ("float32", 19, "planar crop", "linear", ALL),
+    ("float32", 24, "interleaved", "average", (False, True, False)),
+    ("float32", 5, "strided", "softmax", (False, False, True)),
+    ("float16", 48, "interleaved", "sum", ALL),
+    ("bfloat16", 9, "interleaved crop", "linear", (True, False, False)),
+    ("float64", 2, "planar", "softmax", ALL),
+]
+CASES = {"size": SIZES, "reach": st.sampled_from([0.3, 3, 100]), "exact": st.booleans()}
+
+
+def make_case(dtype, channels, mode, size, reach):
+    torch.manual_seed(sum(size))
+    n, h, w = size
+    real = torch.float64 if dtype == "float64" else torch.float32
+    flow = (wild_flow(n, h, w, reach) * 64).round() / 64  # float32 then holds each share exactly
+    weight = {"linear": torch.rand(n, 1, h, w) + 0.01, "softmax": 15 * torch.randn(n, 1, h, w)}.get(mode)
+    return random_image((n, channels, h, w), getattr(torch, dtype)), flow.to(real), place(weight, dtype=real)
+
+
+def place(tensor, layout="planar", device="cpu", dtype=None):
+    return tensor if tensor is None else lay_out(tensor.to(dtype or tensor.dtype), layout, device)
+
+
+def twin(image, flow, weight=None, *, mode):
+    return reference.splat(image, flow, weight, mode)[0]
+
+
+@pytest.mark.parametrize(("dtype", "channels", "layout", "mode", "needs"), PATHS)
+@settings(max_examples=15)
+@given(**CASES)
+def test_agrees_with_the_reference(device, dtype, channels, layout, mode, needs, size, reach, exact):
+    inputs = make_case(dtype, channels, mode, size, reach)
+    placed, doubles = [place(t, layout, device) for t in inputs], [place(t, dtype=torch.float64) for t in inputs]
+    grad, needs = torch.randn_like(inputs[0]), [need and t is not None for need, t in zip(needs, inputs, strict=True)]
+    with deterministic(exact):
+        out = nn.splat(*placed, mode=mode)
+        found = gradients(nn.Splat(mode), placed, place(grad, layout, device), needs)
+    assert out.dtype == inputs[0].dtype and out.stride() == torch.empty_like(placed[0]).stride()
+    assert_rounds(out, twin(*doubles, mode=mode))
+    assert_gradients(found, gradients(partial(twin, mode=mode), doubles, grad.double(), needs))
+
+
+@settings(max_examples=10)
+@given(**CASES)
+def test_agrees_with_the_reference_on_wild_weights(device, size, reach, exact):
+    """What is not finite reaches the pixels that it has a share in, and no others."""
+    image, flow, weight = make_case("float32", 3, "softmax", size, reach)
+    inputs = sprinkle(image, WILD[:1], 0.01), flow, sprinkle(weight, WILD)
+    placed = [place(t, "interleaved", device) for t in inputs]
+    with deterministic(exact):
+        out = nn.splat(*placed, mode="softmax")
+        d_image, *_ = gradients(nn.Splat("softmax"), placed, torch.ones_like(out))
+    torch.testing.assert_close(out.cpu(), twin(*(t.double() for t in inputs), mode="softmax").float(), equal_nan=True)
+    assert not d_image.cpu()[flow[:, :1].isnan().expand_as(image)].any()
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_reference_is_the_definition(mode):
+    image, flow, weight = make_case("float64", 1, mode, (1, 5, 6), 2)
+    sums = torch.zeros(2, 5, 6, dtype=torch.float64)
+    for y, x, row, column in itertools.product(range(5), range(6), repeat=2):
+        u, v = flow[0, :, y, x].tolist()
+        share = max(0, 1 - abs(x + u - column)) * max(0, 1 - abs(y + v - row))
+        mass = 1 if weight is None else float(weight[0, 0, y, x])
+        share *= math.exp(min(max(mass, -30), 30)) if mode == "softmax" else mass
+        sums[:, row, column] += torch.tensor([share * image[0, 0, y, x], share], dtype=torch.float64)
+    expected = sums[0] if mode == "sum" else (sums[0] / sums[1]).nan_to_num(0)
+    torch.testing.assert_close(twin(image, flow, weight, mode=mode)[0, 0], expected)
+
+
+def test_gradcheck(device):
+    torch.manual_seed(0)
+    inputs = [torch.randn(1, c, 4, 5, dtype=torch.float64).to(device).requires_grad_() for c in (2, 2, 1)]
+    assert torch.autograd.gradcheck(nn.Splat("softmax"), inputs, nondet_tol=1e-12)
+
+
+def test_no_epsilon_darkens_a_pixel_of_little_weight(device):
+    image = lay_out(torch.rand(1, 3, 2, 2), "interleaved", device)
+    weight = torch.full((1, 2, 2), -100.0, device=device)
+    torch.testing.assert_close(nn.splat(image, torch.zeros_like(image[:, :2]), weight, mode="softmax"), image)
+
+
+def test_deterministic_mode_gives_the_same_bits(device):
+    image, flow, weight = (t.to(device) for t in make_case("float64", 2, "softmax", (2, 200, 300), 20))
+    with deterministic():
+        first, *others = (nn.splat(image, flow, weight, mode="softmax") for _ in range(4))
+    assert all(torch.equal(first, other) for other in others)
+
+
+def test_an_interpolator_trains_as_with_plain_torch(device):
+    """Softmax splatting: a network gives each frame a flow to the middle, and an importance."""
+
+    def train(splat):
+        torch.manual_seed(0)
+        scene = F.interpolate(torch.rand(2, 3, 6, 7), (24, 28), mode="bicubic").to(device)
+        first, middle, last = (scene[..., start : start + 24].contiguous() for start in range(3))
+        network = torch.nn.Sequential(torch.nn.Conv2d(6, 8, 3, padding=1), torch.nn.Tanh(), torch.nn.Conv2d(8, 6, 1))
+        optimiser, losses = torch.optim.Adam(network.to(device).parameters(), 0.01), []
+        for _ in range(60):
+            fields = network(torch.cat([first, last], 1)).split([2, 1, 2, 1], 1)
+            made = (splat(first, *fields[:2], mode="softmax") + splat(last, *fields[2:], mode="softmax")) / 2
+            loss = F.mse_loss(made[..., 3:-3, 3:-3], middle[..., 3:-3, 3:-3])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            losses.append(loss.item())
+        return losses
+
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        ours, plain = train(nn.splat), train(twin)
+    assert ours[-1] < ours[0] / 3 and ours == pytest.approx(plain, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"mode": "softmax"}, ValueError, "mode is 'softmax', which needs a weight"),
+        ({"weight": torch.zeros(1, 4, 5)}, ValueError, "mode is 'average', which takes no weight"),
+        ({"mode": "max"}, ValueError, "mode is 'max'"),
+        ({"weight": torch.zeros(1, 3, 4, 5), "mode": "linear"}, ValueError, r"weight has shape \(1, 3, 4, 5\)"),
+        ({"weight": torch.zeros(1, 4, 5).long(), "mode": "linear"}, TypeError, "weight has dtype int64"),
+    ],
+)
+def test_bad_arguments(change, error, message):
+    with pytest.raises(error, match=message):
+        nn.splat(**{"image": torch.zeros(1, 3, 4, 5), "flow": torch.zeros(1, 2, 4, 5), **change})
