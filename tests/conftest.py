@@ -6,12 +6,14 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from tests import builds
 from tests.helpers import DATA, ROOT
 from warpcli.cli import main
 from warpcli.nn import bridge
 from warpcli.ops.jit import cpu, cuda, nvrtc
 
 os.environ.setdefault("WARPCLI_CACHE_DIR", str(ROOT / ".pytest_cache" / "kernels"))
+builds.install()
 torch.set_num_threads(2)
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
