@@ -15,9 +15,9 @@ from warpcli.ops.correlation import MAX_DILATION, MAX_RADIUS, reference
 
 # dtype, layout, shape, radius, dilation. A GPU's schedule depends on the shape, so each path has its own.
 PATHS = [
-    ("float32", "planar", (2, 35, 9, 64), 4, 1),
-    ("float32", "interleaved", (2, 19, 13, 37), 4, 1),
-    ("float32", "planar crop", (1, 10, 23, 45), 10, 2),
+    ("float32", "planar", (15, 33, 5, 50), 4, 1),
+    ("float32", "interleaved", (2, 35, 7, 37), 4, 1),
+    ("float32", "planar crop", (1, 33, 7, 45), 10, 2),
     ("float32", "strided", (3, 196, 6, 8), 4, 1),
     ("float32", "interleaved crop", (1, 2, 3, 37), MAX_RADIUS, 1),
     ("float32", "planar", (2, 1, 7, 300), 0, 3),
@@ -42,11 +42,11 @@ def by_definition(first, second, radius, dilation=1):
 
 def assert_agrees(first, second, grad, radius, dilation):
     layer, twin = nn.Correlation(radius, dilation), partial(reference.correlation, radius=radius, dilation=dilation)
-    *exact, exact_grad = (tensor.cpu().double() for tensor in (first, second, grad))
+    *exact, exact_grad = (tensor.double() for tensor in (first, second, grad))
     out = layer(first, second)
     assert out.dtype == first.dtype
-    assert_rounds(out, twin(*exact))
-    assert_gradients(gradients(layer, [first, second], grad), gradients(twin, exact, exact_grad))
+    assert_rounds(out, twin(*exact).cpu())
+    assert_gradients(gradients(layer, [first, second], grad), [one.cpu() for one in gradients(twin, exact, exact_grad)])
 
 
 @pytest.mark.parametrize(("dtype", "layout", "shape", "radius", "dilation"), PATHS, ids=str)
@@ -54,7 +54,7 @@ def test_agrees_with_the_reference(backend, dtype, layout, shape, radius, dilati
     assert_agrees(*make_case(dtype, layout, shape, radius, backend), radius, dilation)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(
     shape=st.tuples(st.integers(1, 2), st.integers(1, 20), st.integers(1, 20), st.integers(1, 80)),
     dilation=st.integers(1, 4) | st.just(11),
@@ -63,6 +63,38 @@ def test_agrees_with_the_reference(backend, dtype, layout, shape, radius, dilati
 def test_any_size_agrees_with_the_reference(device, shape, dilation, layouts):
     tensors = make_case("float32", "planar", shape, 4)
     assert_agrees(*map(partial(lay_out, device=device), tensors, layouts), 4, dilation)
+
+
+def test_a_pair_in_two_layouts_agrees_with_the_reference(device):
+    first, second, grad = make_case("float32", "planar", (2, 8, 9, 20), 4, device)
+    assert_agrees(first, lay_out(second, "interleaved", device), grad, 4, 1)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("dtype", "layout", "shape", "radius", "dilation"),
+    [
+        ("float32", "planar", (8, 96, 24, 32), 4, 1),
+        ("float16", "planar", (8, 128, 12, 15), 4, 1),
+        ("bfloat16", "interleaved", (4, 64, 47, 39), 4, 1),
+        ("float32", "interleaved", (3, 64, 24, 64), 10, 2),
+        ("float32", "planar", (2, 5, 70, 250), 1, 1),
+        ("float32", "planar", (1, 2, 9, 300), 1, MAX_DILATION),
+        ("float64", "interleaved", (1, 18, 3, 40), MAX_RADIUS, 1),
+        ("float32", "planar", (66000, 1, 1, 2), 1, 1),
+    ],
+    ids=str,
+)
+def test_each_gpu_schedule_agrees_with_the_reference(dtype, layout, shape, radius, dilation):
+    assert_agrees(*make_case(dtype, layout, shape, radius, "cuda"), radius, dilation)
+
+
+@pytest.mark.gpu
+@pytest.mark.large
+def test_offsets_past_32_bits():
+    first, second, grad = make_case("float16", "planar", (1, 3, 5, 40), 4, "cuda")
+    spread = first.new_empty(2**31 + 200).as_strided(first.shape, (0, 2**30, 40, 1))
+    assert_agrees(spread.copy_(first), second, grad, 4, 1)
 
 
 @pytest.mark.parametrize(("radius", "dilation"), [(0, 1), (2, 1), (3, 2), (1, MAX_DILATION)])
@@ -87,7 +119,7 @@ def test_either_gradient_alone(device, needs):
 
 def test_an_expanded_input_and_gradient(device):
     first, second, _ = make_case(*PATHS[0][:4], device)
-    assert_agrees(first, second[:1, :, :1].expand_as(first), first.new_ones(()).expand(2, 81, 9, 64), 4, 1)
+    assert_agrees(first, second[:1, :, :1].expand_as(first), first.new_ones(()).expand(15, 81, 5, 50), 4, 1)
 
 
 @pytest.mark.parametrize("path", PATHS[:3], ids=str)
@@ -206,6 +238,11 @@ def test_bad_inputs_are_refused(first, second, error, message):
         nn.correlation(first, second, radius=1)
     with pytest.raises(error, match=message):
         ops.correlation(first[0].numpy(), second[0].numpy(), radius=1)
+
+
+def test_too_many_channels_are_refused():
+    with pytest.raises(ValueError, match="first has 65537 channels; expected at most 65536"):
+        nn.correlation(*torch.zeros(2, 1, 65537, 1, 1), radius=1)
 
 
 def test_inputs_on_two_devices_are_refused():

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_RADIUS = 32  # which makes 4,225 channels
 MAX_DILATION = 128
+MAX_CHANNELS = 1 << 16  # which bounds the rows that a CPU's thread keeps
 
 
 def as_window(radius: int, dilation: int) -> tuple[int, int]:
@@ -59,6 +60,8 @@ class Correlate:
         return engine.run(self, [as_batch(first), as_batch(second)], shape)
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
+        if (channels := layouts[0].shape[1]) > MAX_CHANNELS:
+            raise ValueError(f"first has {channels} channels; expected at most {MAX_CHANNELS}")
         if isinstance(device, Gpu):
             return cuda_plan.forward(device, layouts, self.radius, self.dilation)
         return cpu_plan.forward(device, layouts, self.radius, self.dilation)

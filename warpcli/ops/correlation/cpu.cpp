@@ -3,8 +3,8 @@
 // Constants, beside those of the headers: SPAN.
 #include "correlation/cpu_rows.h"
 
-KERNEL(const ForwardArgs* shared, i64 begin, i64 end) {
-  const ForwardArgs args = *shared;
+KERNEL(const Args<ForwardTensors>* shared, i64 begin, i64 end) {
+  const auto args = *shared;
   const int channels = args.first.c, radius = args.radius, side = 2 * radius + 1, dilation = args.dilation;
   const int steps = round_up(side, SPAN), pitch = round_up(args.strip, LANES);
   const Real scale = Real(1) / channels;

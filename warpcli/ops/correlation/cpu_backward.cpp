@@ -4,8 +4,8 @@
 
 constexpr int GROUP = 8;
 
-KERNEL(const BackwardArgs* shared, i64 begin, i64 end) {
-  const BackwardArgs args = *shared;
+KERNEL(const Args<BackwardTensors>* shared, i64 begin, i64 end) {
+  const auto args = *shared;
   const int channels = args.first.c, radius = args.radius, side = 2 * radius + 1, dilation = args.dilation;
   const int pitch = round_up(args.strip, LANES), last = side * side - 1;
   const Real scale = Real(1) / channels;
@@ -14,7 +14,7 @@ KERNEL(const BackwardArgs* shared, i64 begin, i64 end) {
 
   for (i64 number = begin; number < end; ++number) {
     Task task(number, args.first, dilation, args.strip);
-    const bool mirrored = args.mirrored(task.phase.n / args.first.n);
+    const bool mirrored = task.phase.n >= args.first.n || !args.d_first.data;
     task.phase.n %= args.first.n;
     const Lattice other(mirrored ? args.first : args.second, task.phase, dilation);
     const Lattice grad(args.grad, task.phase, dilation);

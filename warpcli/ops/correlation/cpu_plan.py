@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div
+from warpcli.ops.schedule import even_group
 
 _MOST_SUMS = 13  # of the 16 vector registers that every processor has
 _CACHED_REALS = 1 << 17  # what a task's rows may take of L2
-_WIDEST_VECTOR = 16
+_LANES = 8  # at most
 
 
 def forward(cpu: Cpu, layouts: Sequence[Layout], radius: int, dilation: int) -> Launch:
-    side = 2 * radius + 1
-    span = ceil_div(side, ceil_div(side, _MOST_SUMS))
+    span = even_group(2 * radius + 1, _MOST_SUMS)
     kernel = Kernel.of("correlation/cpu.cpp", PIXEL=layouts[0].ctype, INDEX="i64", SPAN=span)
     return _prepare(cpu, kernel, layouts, radius, dilation, results=1)
 
@@ -25,8 +25,8 @@ def backward(cpu: Cpu, layouts: Sequence[Layout], radius: int, dilation: int) ->
 def _prepare(cpu: Cpu, kernel: Kernel, layouts: Sequence[Layout], radius: int, dilation: int, results: int) -> Launch:
     n, c, h, w = layouts[0].shape
     side, width = 2 * radius + 1, ceil_div(w, dilation)
-    widest = max(_CACHED_REALS // (side * (c + side)), 2 * _WIDEST_VECTOR)
-    strip = _WIDEST_VECTOR * ceil_div(width, _WIDEST_VECTOR * ceil_div(width, widest))
+    widest = max(_CACHED_REALS // (side * (c + side)), 4 * _LANES)
+    strip = _LANES * ceil_div(even_group(width, widest), _LANES)
     lattices = n * min(dilation, h) * min(dilation, w)
     tasks = results * lattices * ceil_div(width, strip) * ceil_div(h, dilation)
     return cpu.prepare(kernel, layouts, [radius, dilation, strip], tasks=tasks)

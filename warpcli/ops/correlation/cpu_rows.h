@@ -4,15 +4,19 @@
 #include "correlation/lattice.h"
 #include "include/cpu.h"
 
-#if defined(__AVX512F__)
-constexpr int VECTOR_BYTES = 64;
-#elif defined(__AVX2__)
+// AVX-512's vectors are no faster here: nearly every load is unaligned, and would span two cache lines.
+#ifdef __AVX2__
 constexpr int VECTOR_BYTES = 32;
 #else
 constexpr int VECTOR_BYTES = 16;
 #endif
 typedef Real Reals __attribute__((vector_size(VECTOR_BYTES)));
 constexpr int LANES = VECTOR_BYTES / sizeof(Real);
+
+template <class Tensors> struct Args : Tensors {
+  i64 radius, dilation;
+  i64 strip;  // the width of a task
+};
 
 struct Task {
   i64 strip;  // tasks that share it follow one another, from the top down

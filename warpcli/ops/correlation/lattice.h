@@ -8,7 +8,8 @@
 //   d_first[c, p]  = sum over d of   grad[d, p]      * second[c, p + d] / C
 //   d_second[c, p] = sum over d of   grad[-d, p + d] * first[c, p + d]  / C
 //
-// Both gradients are thus gathers: the other input, filtered by weights that each pixel has to itself.
+// Both gradients are thus gathers: the other input, filtered by weights that each pixel has to itself. Those
+// of d_second are called mirrored.
 //
 // Constants: PIXEL, and INDEX, which holds any offset within a sample.
 #pragma once
@@ -18,22 +19,14 @@ using T = PIXEL;
 using Real = RealOf<T>;
 using Index = INDEX;
 
-struct ForwardArgs {
+struct ForwardTensors {
   Tensor<const T> first, second;
   Tensor<T> out;
-  i64 radius, dilation;
-  i64 strip;  // on a CPU, the width of a task
 };
 
-struct BackwardArgs {
+struct BackwardTensors {
   Tensor<const T> first, second, grad;
   Tensor<T> d_first, d_second;  // one may be absent
-  i64 radius, dilation;
-  i64 strip;
-
-  INLINE int gradients() const { return d_first.data && d_second.data ? 2 : 1; }
-  // Whether this one of them is d_second, whose weights are the mirror image of d_first's.
-  INLINE bool mirrored(int gradient) const { return gradient || !d_first.data; }
 };
 
 constexpr int ceil_div(int count, int size) { return (count + size - 1) / size; }
