@@ -1,74 +1,82 @@
 """How the GPU kernels that follow a flow divide their work among threads (see include/cuda_patch.h)."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div, pixel_step
+from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, pixel_step, widest_word
+
+_LEAD_BYTES = 4 << 20  # a little more than an H100 has in hand, and a small part of its L2
+_REGISTERS = 65536  # of a multiprocessor
 
 
 class Schedule(NamedTuple):
-    """Each field is one of the kernel's constants, in capitals."""
-
     group: int
     rows: int = 1
-    columns: int = 1
     lanes: int = 1
-    passes: int = 1
-    packed: bool = False
-    threads: int = 128
-    band: int = 32
-    resident: int = 0
-    ahead: int = 0
-    lead_bytes: int = 6 << 20
-    shortcut: bool = False
-    margin: int = 2
+    packed: bool = False  # the channels lie side by side, and so do the lanes
+    passes: int = 1  # the groups that a thread takes in turn; 0 for all that there are
+    threads: int = 256
+    band: int = 64
+    registers: int = 64  # for each thread; 0 leaves it to the compiler
+
+    @classmethod
+    def interleaved(cls, images: Sequence[Layout], most: int = 8) -> "Schedule":
+        """A lane for each word of a pixel; but a few channels that make no words stay with one thread."""
+        channels, group = images[0].shape[1], widest_word(images, most)
+        if group == 1 and channels <= 8:
+            return cls(channels, rows=2, band=32)
+        return cls(group, lanes=channels // group, packed=True, threads=128, band=32)
 
     def for_width(self, image: Layout) -> "Schedule":
-        """Where the bands would leave many threads idle, a block runs on from one row into the next."""
-        across = ceil_div(image.shape[3], self.columns) * self.lanes
-        wasteful = -across % self.band > across // 10
-        return self._replace(band=0) if wasteful and image.small else self
+        """Where the bands would leave many threads idle, they are narrower, or a block runs on into the next row."""
+        across = self._across(image)
+        band = next((band for band in (self.band, 32) if -across % band <= across // 8), 0)
+        return self._replace(band=band) if image.small else self
+
+    def _across(self, image: Layout) -> int:
+        """The threads that lie side by side in a row."""
+        return image.shape[3] * (self.lanes if self.packed else 1)
 
     def slabs(self, image: Layout) -> int:
-        return ceil_div(image.shape[1], self.group * self.lanes * self.passes)
+        return ceil_div(image.shape[1], self.group * self.lanes * self.passes) if self.passes else 1
 
-    def lead(self, image: Layout, other_bytes: int) -> tuple[int, int]:
-        _, c, h, w = image.shape
-        row_bytes = w * (c * image.itemsize + other_bytes) // self.slabs(image)
-        return divmod(ceil_div(self.lead_bytes, row_bytes), h)
+    def lead(self, *read: Layout) -> tuple[int, int]:
+        """The slabs and rows over which the blocks read _LEAD_BYTES of these tensors, the image first."""
+        _, _, h, w = read[0].shape
+        row_bytes = ceil_div(w * sum(layout.shape[1] * layout.itemsize for layout in read), self.slabs(read[0]))
+        return divmod(ceil_div(_LEAD_BYTES, row_bytes), h)
 
     def prepare(
-        self,
-        gpu: Gpu,
-        source: str,
-        layouts: Sequence[Layout],
-        scalars: Iterable[int],
-        constants: dict[str, object],
-        slabs: int = 1,
+        self, gpu: Gpu, source: str, layouts: Sequence[Layout], scalars: Iterable[int], constants: dict[str, object]
     ) -> Launch:
-        n, c, h, w = layouts[0].shape
-        own = {name.upper(): value for name, value in self._asdict().items() if name != "lead_bytes"}
-        index = "int" if all(layout.small for layout in layouts) else "i64"
-        kernel = Kernel.of(source, **constants, **own, RAGGED=c % self.group > 0, INDEX=index, PIXEL=layouts[0].ctype)
-        across, down = ceil_div(w, self.columns) * self.lanes, ceil_div(h, self.rows)
+        image = layouts[0]
+        n, c, h, _ = image.shape
+        kernel = Kernel.of(
+            source,
+            **constants,
+            PIXEL=image.ctype,
+            THREADS=self.threads,
+            ROWS=self.rows,
+            GROUP=self.group,
+            BAND=self.band,
+            LANES=self.lanes,
+            PACKED=self.packed,
+            PASSES=self.passes,
+            RAGGED=c % self.group > 0,
+            RESIDENT=_REGISTERS // (self.threads * self.registers) if self.registers and image.itemsize < 8 else 0,
+            INDEX="int" if all(layout.small for layout in layouts) else "i64",
+        )
+        across, threads = self._across(image), self.threads // (1 if self.packed else self.lanes)
         band = self.band or across
-        grid = (ceil_div(across, band), ceil_div(down * band, self.threads), n * slabs)
+        grid = (ceil_div(across, band), ceil_div(ceil_div(h, self.rows) * band, threads), n * self.slabs(image))
         return gpu.prepare(kernel, layouts, scalars, grid=grid, block=(self.threads, 1))
 
 
-def paired(*flows: Layout) -> bool:
-    """Whether each vector of these flows can move as one word."""
-    return pixel_step(*flows) == 2 and all(flow.rows_aligned(2 * flow.itemsize) for flow in flows)
-
-
-def widest_group(layouts: Sequence[Layout], most: int) -> int:
-    """The most channels that each of these interleaved tensors can move as one aligned word."""
-    group = math.gcd(layouts[0].shape[1], most, MAX_ALIGNMENT // layouts[0].itemsize)
-    while not all(layout.rows_aligned(min(group * layout.itemsize, MAX_ALIGNMENT)) for layout in layouts):
-        group //= 2
-    return group
+def strides_of(images: Sequence[Layout], flows: Sequence[Layout]) -> dict[str, object]:
+    """The constants that say how these tensors lie."""
+    aligned = all(flow is ABSENT or flow.rows_aligned(2 * flow.itemsize) for flow in flows)
+    return {"STEP": pixel_step(*images), "PAIRED_FLOW": pixel_step(*flows) == 2 and aligned}
 
 
 def even_group(channels: int, most: int) -> int:

@@ -1,6 +1,5 @@
 """Moves each channel by its own whole-pixel offset: `out[c, y + dy, x + dx] = image[c, y, x]`."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpcli.ops.arrays import Array, as_array, as_batch, as_image
+from warpcli.ops.channel_shift import cuda_plan
 from warpcli.ops.checks import INTEGERS, MAX_SIDE, check_shape
 from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div
+from warpcli.ops.jit.kernel import Kernel, Launch, Layout
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -36,30 +36,14 @@ class Shift:
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
         image, offsets, out = layouts
-        n, c, h, w = image.shape
+        n, c, h, _ = image.shape
         constants = {"PIXEL": f"u{8 * image.itemsize}", "OFFSET": offsets.ctype}
         if isinstance(device, Cpu):
             planar = image.planar and out.planar
             kernel = Kernel.of("channel_shift/cpu.cpp", **constants, PLANAR=planar)
             return device.prepare(kernel, layouts, [self.sign], tasks=n * (c if planar else h))
 
-        interleaved = c > 1 and out.interleaved
-        group = math.gcd(c if interleaved else w, MAX_ALIGNMENT // out.itemsize) if interleaved or out.planar else 1
-        while not out.rows_aligned(group * out.itemsize):
-            group //= 2
-        threads, words = 128, 2 if group * out.itemsize == MAX_ALIGNMENT else 4
-        kernel = Kernel.of(
-            "channel_shift/cuda.cu",
-            **constants,
-            THREADS=threads,
-            WORDS=words,
-            GROUP=group,
-            INTERLEAVED=interleaved,
-            PLANAR=image.planar and out.planar,
-            INDEX="int" if image.small and out.small else "i64",
-        )
-        grid = (ceil_div(c * h * w // group, threads * words), 1, n)
-        return device.prepare(kernel, layouts, [self.sign], grid=grid, block=(threads, 1))
+        return cuda_plan.plan(device, layouts, self.sign, constants)
 
     def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
         from warpcli.ops.channel_shift.reference import shift

@@ -1,10 +1,10 @@
-// How the GPU kernels that follow a flow divide their work. A thread takes a patch: GROUP channels of
-// ROWS x COLUMNS pixels. All of a patch's loads are in flight together, and its rows share taps through L1.
+// How the GPU kernels that follow a flow divide their work. A thread takes a patch: GROUP channels of ROWS
+// pixels, one above the other. All of a patch's loads are in flight together, and its rows share taps through L1.
 //
-// Constants, beside those of the headers (ops/schedule.py chooses them):
-//   BORDER, THREADS, ROWS, COLUMNS, GROUP
+// Constants, beside those of the headers (ops/schedule.py gives them):
+//   THREADS, ROWS, GROUP
 //   BAND         the threads that lie side by side in a block; 0 for as many as a whole row needs
-//   LANES        the neighbouring threads that share a patch's pixels, each with another group
+//   LANES        the threads that share a patch's pixels, each with another group
 //   PACKED       a group's channels are one aligned word
 //   RAGGED       the last group is short
 //   INDEX        int where offsets within a sample allow it, else i64
@@ -14,26 +14,39 @@
 #include "include/cuda.h"
 #include "include/footprint.h"
 
-template <class E> using ImageFrame = Frame<E, STEP, INDEX>;
-template <class E> using FlowFrame = Frame<E, PAIRED_FLOW ? 2 : 0, INDEX>;
+// A frame that hides how a plane's address was reached. An element's is then one multiply-add; left alone, the
+// compiler first sums all the offsets in 64 bits, which takes four or five instructions for each load.
+template <class E, int KNOWN_STEP = 0> struct Planes : Frame<E, KNOWN_STEP, INDEX> {
+  using Frame<E, KNOWN_STEP, INDEX>::Frame;
+
+  INLINE E* at(int c, int y, int x) const {
+    E* plane = this->data + (KNOWN_STEP > 1 ? 0 : c * this->stride_c);
+    asm("" : "+l"(plane));
+    __builtin_assume(__isGlobal(plane));
+    return plane + (y * this->stride_y + x * this->stride_x) + (KNOWN_STEP > 1 ? c : 0);
+  }
+};
+
+template <class E> using ImageFrame = Planes<E, STEP>;
+template <class E> using FlowFrame = Planes<E, PAIRED_FLOW ? 2 : 0>;
 using Group = Pack<T, GROUP>;
+
+// The lanes of a patch are neighbours where its channels are. Else they lie in different layers of the block's warps.
+constexpr int NEIGHBOURS = PACKED ? LANES : 1, LAYERS = LANES / NEIGHBOURS, LAYER_THREADS = THREADS / LAYERS;
 
 struct Patch {
   int x, top, lane;
 
-  INLINE Patch(const Origin& origin, int width) {
-    u32 across, down;
-    if constexpr (BAND > 0) {
-      across = blockIdx.x * BAND + threadIdx.x % BAND, down = origin.block_y() * (THREADS / BAND) + threadIdx.x / BAND;
-    } else {
-      const u32 thread = origin.block_y() * THREADS + threadIdx.x, band = (u32(width) + COLUMNS - 1) / COLUMNS * LANES;
-      across = thread % band, down = thread / band;
-    }
-    x = across / LANES * COLUMNS, top = down * ROWS, lane = across % LANES;
+  static INLINE Patch of_thread(const Origin& origin, int width) {
+    const u32 band = BAND ? BAND : width * NEIGHBOURS, layer = LAYERS > 1 ? threadIdx.x / LAYER_THREADS : 0;
+    const u32 thread = (BAND ? 0 : origin.block_y() * LAYER_THREADS) + threadIdx.x - layer * LAYER_THREADS;
+    const u32 across = blockIdx.x * BAND + thread % band;
+    const u32 down = (BAND ? origin.block_y() * (LAYER_THREADS / band) : 0) + thread / band;
+    return {int(across / NEIGHBOURS), int(down * ROWS), int(across % NEIGHBOURS + layer)};
   }
 };
 
-// A sample's channels are cut into slabs of `depth`, each with its own blocks.
+// A sample's channels are cut into slabs of `depth`, each with its own blocks. Interleaved channels are one slab.
 struct Slab {
   int n, first, end;
 
@@ -46,16 +59,28 @@ struct Slab {
 // How many channels the group that starts at `first` has.
 INLINE int group_size(int first, int channels) { return RAGGED ? least(channels - first, GROUP) : GROUP; }
 
-// The sum of what the lanes of a patch hold. LANES is a power of two, and the whole warp must call this.
-INLINE Real sum_over_lanes(Real value) {
-  UNROLL for (int distance = LANES / 2; distance; distance /= 2) value += __shfl_xor_sync(WHOLE_WARP, value, distance);
-  return value;
+// Gives the first lane of each patch the sums of what all its lanes hold. LANES is a power of two, and the whole
+// block must call this, once.
+template <int COUNT> INLINE void sum_over_lanes(Real (&values)[ROWS][COUNT]) {
+  const auto each = [&](auto visit) {
+    UNROLL for (int k = 0; k < ROWS * COUNT; ++k) visit(k, values[k / COUNT][k % COUNT]);
+  };
+  UNROLL for (int distance = NEIGHBOURS / 2; distance; distance /= 2)
+    each([&](int, Real& value) { value += __shfl_xor_sync(WHOLE_WARP, value, distance); });
+  if constexpr (LAYERS > 1) {
+    __shared__ Real parts[ROWS * COUNT][THREADS];
+    each([&](int k, Real value) { parts[k][threadIdx.x] = value; });
+    __syncthreads();
+    UNROLL for (int layer = 1; threadIdx.x < LAYER_THREADS && layer < LAYERS; ++layer)
+      each([&](int k, Real& value) { value += parts[k][layer * LAYER_THREADS + threadIdx.x]; });
+  }
 }
 
+// AGAIN says that other threads will read the same vector.
 template <bool AGAIN = false> INLINE Vector load_flow(const FlowFrame<const Real>& flow, int y, int x) {
-  const auto component = [&](int c) { return AGAIN ? load<Real>(flow.at(c, y, x)) : load_once<Real>(flow.at(c, y, x)); };
+  const auto part = [&](int c) { return AGAIN ? load<Real>(flow.at(c, y, x)) : load_once<Real>(flow.at(c, y, x)); };
   if constexpr (PAIRED_FLOW) return AGAIN ? load<Vector>(flow.at(0, y, x)) : load_once<Vector>(flow.at(0, y, x));
-  else return {component(0), component(1)};
+  else return {part(0), part(1)};
 }
 
 INLINE void store_flow(const FlowFrame<Real>& flow, int y, int x, Vector vector) {
@@ -63,24 +88,23 @@ INLINE void store_flow(const FlowFrame<Real>& flow, int y, int x, Vector vector)
   else *flow.at(0, y, x) = vector.u, *flow.at(1, y, x) = vector.v;
 }
 
-// One word with AS_WORD, else channel by channel. Past `size`, the last channel repeats.
-template <bool AS_WORD = PACKED, class Image>
-INLINE Group load_group(const Image& image, int first, int size, int y, int x) {
-  if constexpr (AS_WORD) {
-    return load<Group>(image.at(first, y, x));
+// In these two, the frame starts at the group's first channel. Past `size`, a load repeats the last one.
+template <class Image> INLINE Group load_group(const Image& image, int size, int y, int x) {
+  if constexpr (PACKED) {
+    return load<Group>(image.at(0, y, x));
   } else {
     Group group;
-    UNROLL for (int c = 0; c < GROUP; ++c) group[c] = load<T>(image.at(first + least(c, size - 1), y, x));
+    UNROLL for (int c = 0; c < GROUP; ++c) group[c] = load<T>(image.at(least(c, size - 1), y, x));
     return group;
   }
 }
 
-INLINE void store_group(const ImageFrame<T>& image, int first, int size, int y, int x, Group group) {
+INLINE void store_group(const ImageFrame<T>& image, int size, int y, int x, Group group) {
   if constexpr (PACKED) {
-    store(image.at(first, y, x), group);
+    store(image.at(0, y, x), group);
   } else {
     UNROLL for (int c = 0; c < GROUP; ++c)
-      if (c < size) store(image.at(first + c, y, x), group[c]);
+      if (c < size) store(image.at(c, y, x), group[c]);
   }
 }
 
@@ -90,58 +114,46 @@ struct Taps {
 
   INLINE Taps(const ImageFrame<const T>& image, int size, const Footprint& at) {
     UNROLL for (int j = 0; j < TAPS; ++j)
-      UNROLL for (int i = 0; i < TAPS; ++i) groups[j][i] = load_group(image, 0, size, at.y.index[j], at.x.index[i]);
+      UNROLL for (int i = 0; i < TAPS; ++i) groups[j][i] = load_group(image, size, at.y.index[j], at.x.index[i]);
   }
   INLINE auto of(int c) const { return [this, c](int j, int i) { return groups[j][i][c]; }; }
 };
 
-// Position::of without `cvt`, for float32 and sides under 2^21. Flow that is unknown, or past 2^22, gives a
-// `whole` far outside the frame.
-INLINE Position near_position(int pixel, float flow) {
-  constexpr float SIGNED_BIAS = 1.5f * INTEGER_BIAS;
-  const float biased = __fadd_rd(flow, SIGNED_BIAS);
-  return {int(u32(pixel) + bit_cast<u32>(biased) - bit_cast<u32>(SIGNED_BIAS)), flow - (biased - SIGNED_BIAS)};
-}
+// How far ahead of a thread are those that start a few microseconds after it.
+struct Lead { i64 slabs, rows; };
 
-// Calls `use(footprints)` for a column of pixels. With SHORTCUT it is compiled twice, and a warp whose taps are
-// all inside the image takes a copy that has no border rules, and half the addresses.
-template <class Use>
-INLINE void with_footprints(int x, int top, const Vector (&vectors)[ROWS], int width, int height, Use use) {
-  Footprint footprints[ROWS];
-  if constexpr (SHORTCUT) {
-    bool inside = true;
-    UNROLL for (int r = 0; r < ROWS; ++r) {
-      const Position across = near_position(x, vectors[r].u), down = near_position(top + r, vectors[r].v);
-      inside &= within(across.whole, width - 1) & within(down.whole, height - 1);
-      footprints[r] = Footprint::inside(across, down);
-    }
-    if (__all_sync(__activemask(), inside)) return use(footprints);
+// A thread must wait for the flow before it knows what else to load, so memory would stand idle much of the time.
+// Each thread therefore brings a later thread's patch into L2. That one's flow will lead elsewhere, but what is
+// fetched in vain for it serves its neighbours.
+class LaterPatch {
+ public:
+  int z;
+
+  INLINE LaterPatch(Lead lead, int block_z, Patch patch, int height) : x(patch.x), height(height) {
+    const bool wraps = patch.top + int(lead.rows) >= height;
+    z = block_z + int(lead.slabs) + wraps, top = patch.top + int(lead.rows) - wraps * height;
   }
-  UNROLL for (int r = 0; r < ROWS; ++r)
-    footprints[r] = Footprint::of(x, top + r, vectors[r], width, height, Border::BORDER);
-  use(footprints);
-}
 
-// A thread must wait for the flow before it knows what else to load, so memory would stand idle much of the
-// time. Each thread therefore fetches into L2 the patch of one that starts a few microseconds later. The flow
-// leads elsewhere, but what one thread fetches in vain serves its neighbours.
-struct Lead {
-  i64 slabs, rows;
+  template <class Image> INLINE void fetch_group(const Image& image, int first, int channels) const {
+    constexpr int PLANES = STEP > 1 ? 1 : GROUP;
+    fetch<PLANES, 32 * PLANES / (GROUP * sizeof(*image.data))>(image, first, channels);
+  }
 
-  struct Later { int z, top; };
-  INLINE Later after(int z, int top, int height) const {
-    const bool wraps = top + int(rows) >= height;
-    return {z + int(slabs) + wraps, top + int(rows) - wraps * height};
+  INLINE void fetch_flow(const FlowFrame<const Real>& flow) const {
+    constexpr int PLANES = PAIRED_FLOW ? 1 : 2;
+    fetch<PLANES, 32 * PLANES * NEIGHBOURS / sizeof(Vector)>(flow, 0, 2);
+  }
+
+ private:
+  int x, top, height;
+
+  // The SHARERS threads whose patches lie in the same sectors of 32 bytes take turns at the rows and the planes.
+  template <u32 PLANES, u32 SHARERS, class Image> INLINE void fetch(const Image& image, int first, int end) const {
+    constexpr u32 TURNS = SHARERS ? SHARERS : 1;
+    UNROLL for (u32 done = 0; done < PLANES * ROWS; done += TURNS) {
+      const u32 turn = done + threadIdx.x % TURNS;
+      const int c = first + turn / ROWS, y = top + turn % ROWS;
+      if (turn < PLANES * ROWS && c < end && y < height) prefetch(image.at(c, y, x));
+    }
   }
 };
-
-// Neighbouring threads, whose patches lie in the same sectors, take turns at the rows and the planes.
-template <int COUNT, bool SIDE_BY_SIDE, int SHARERS = 1, class Image>
-INLINE void prefetch_patch(const Image& image, int first, int size, int top, int x, int height) {
-  constexpr u32 PLANES = SIDE_BY_SIDE ? 1 : COUNT, BYTES = sizeof(*image.data) * COUNT / PLANES * COLUMNS;
-  constexpr u32 TURNS = BYTES >= 32 * SHARERS ? 1 : 32 * SHARERS / BYTES;
-  UNROLL for (u32 done = 0; done < ROWS * PLANES; done += TURNS) {
-    const int turn = done + threadIdx.x % TURNS, c = turn / u32(ROWS), y = top + turn % u32(ROWS);
-    if (c < (SIDE_BY_SIDE ? 1 : size) && y < height) prefetch(image.at(first + c, y, x));
-  }
-}

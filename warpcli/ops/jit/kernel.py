@@ -1,5 +1,6 @@
 """What an op tells the JIT: which kernel to build, and how its tensors lie in memory."""
 
+import math
 import re
 from array import array
 from collections.abc import Iterable, Sequence
@@ -77,6 +78,14 @@ def pixel_step(*layouts: Layout) -> int:
     if all(layout.interleaved for layout in present) and c * w < 2**31:
         return c
     return 1 if all(layout.planar for layout in present) else 0
+
+
+def widest_word(layouts: Sequence[Layout], most: int) -> int:
+    """The most channels that each of these interleaved tensors can move as one aligned word."""
+    group = math.gcd(layouts[0].shape[1], most, MAX_ALIGNMENT // layouts[0].itemsize)
+    while not all(layout.rows_aligned(min(group * layout.itemsize, MAX_ALIGNMENT)) for layout in layouts):
+        group //= 2
+    return group
 
 
 @dataclass(frozen=True)

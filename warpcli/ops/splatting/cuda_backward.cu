@@ -4,64 +4,64 @@
 
 struct Args : BackwardArgs { Lead lead; };
 
+INLINE void fetch_ahead(const Args& args, int n, Patch patch) {
+  const LaterPatch later(args.lead, n, patch, args.image.h);
+  if (later.z >= int(args.image.n)) return;
+  const auto fetch = [&](const Tensor<const T>& tensor) {
+    later.fetch_group(ImageFrame<const T>(tensor, later.z), patch.lane * GROUP, args.image.c);
+  };
+  fetch(args.grad);
+  if (NEED_VALUES) fetch(args.image);
+  if (NEED_VALUES && NORMALISED) fetch(args.out);
+  later.fetch_flow({args.flow, later.z});
+}
+
 KERNEL(THREADS)(const Args args, const Origin origin) {
   const int width = args.image.w, height = args.image.h, channels = args.image.c, n = origin.block_z();
-  const Patch patch(origin, width);
-  // Threads past the edge repeat its pixels, since the sums over the lanes need whole warps.
+  const Patch patch = Patch::of_thread(origin, width);
+  // Threads past the edge repeat its pixels, since the sums over the lanes need the whole block.
   const int x = least(patch.x, width - 1), top = patch.top;
   const auto row = [&](int r) { return least(top + r, height - 1); };
   const auto inside = [&](int r) { return patch.x < width && top + r < height; };
-  const Frame<const Real, 0, INDEX> weight(args.weight, n);
-  const Frame<const Real, 1, INDEX> total(args.total, n);
+  const Planes<const Real> weight(args.weight, n);
+  const Planes<const Real, 1> total(args.total, n);
 
   Vector vectors[ROWS];
   UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow({args.flow, n}, row(r), x);
+  if (inside(0)) fetch_ahead(args, n, patch);
 
-  const auto prefetch_channels = [&](int n, int first, int top) {
-    const auto fetch = [&](const Tensor<const T>& tensor) {
-      prefetch_patch<GROUP, PACKED>(ImageFrame<const T>(tensor, n), first, least(channels - first, GROUP), top, x, height);
-    };
-    if (first >= channels) return;
-    fetch(args.grad);
-    if (NEED_VALUES) fetch(args.image);
-    if (NEED_VALUES && NORMALISED) fetch(args.out);
-  };
-#if AHEAD
-  if (const auto later = args.lead.after(n, top, height); later.z < int(args.image.n)) {
-    if (AHEAD & 1) prefetch_channels(later.z, patch.lane * GROUP, later.top);
-    if (AHEAD & 2) prefetch_patch<2, PAIRED_FLOW, LANES>(FlowFrame<const Real>(args.flow, later.z), 0, 2, later.top, x, height);
+  Footprint footprints[ROWS];
+  Source sources[ROWS];
+  UNROLL for (int r = 0; r < ROWS; ++r) {
+    const Footprint& at = footprints[r] = Footprint::of(x, row(r), vectors[r], width, height, Border::BORDER);
+    sources[r] = Source(at, WEIGHTED ? load_once<Real>(weight.at(0, row(r), x)) : 1,
+                        [&](int j, int i) { return load<Real>(total.at(0, at.y.index[j], at.x.index[i])); });
   }
-#endif
 
-  with_footprints(x, top, vectors, width, height, [&](const Footprint (&footprints)[ROWS]) {
-    Source sources[ROWS];
+  _Pragma("unroll 1") for (int first = patch.lane * GROUP; first < channels; first += LANES * GROUP) {
+    const int size = group_size(first, channels);
+    Group gradients[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r) {
-      const Footprint& at = footprints[r];
-      sources[r] = Source(at, WEIGHTED ? load_once<Real>(weight.at(0, row(r), x)) : 1,
-                          [&](int j, int i) { return load<Real>(total.at(0, at.y.index[j], at.x.index[i])); });
+      // What a mode does not use is not loaded: the compiler drops it.
+      const Group values = load_group(ImageFrame<const T>(args.image, n, first), size, row(r), x);
+      const Taps grads({args.grad, n, first}, size, footprints[r]), outs({args.out, n, first}, size, footprints[r]);
+      UNROLL for (int c = 0; c < GROUP; ++c)
+        if (c < size) gradients[r][c] = sources[r].add_channel(values[c], grads.of(c), outs.of(c));
     }
+    UNROLL for (int r = 0; r < ROWS; ++r)
+      if (NEED_IMAGE && inside(r)) store_group({args.d_image, n, first}, size, top + r, x, gradients[r]);
+  }
 
-    _Pragma("unroll 1") for (int first = patch.lane * GROUP; first < channels; first += LANES * GROUP) {
-      const int size = group_size(first, channels);
-      if (AHEAD & 4) prefetch_channels(n, first + LANES * GROUP, top);
-      Group gradients[ROWS];
-      UNROLL for (int r = 0; r < ROWS; ++r) {
-        const Group values = load_group(ImageFrame<const T>(args.image, n, first), 0, size, row(r), x);
-        const Taps grads({args.grad, n, first}, size, footprints[r]), outs({args.out, n, first}, size, footprints[r]);
-        UNROLL for (int c = 0; c < GROUP; ++c)
-          if (c < size) gradients[r][c] = sources[r].add_channel(values[c], grads.of(c), outs.of(c));
-      }
-      UNROLL for (int r = 0; r < ROWS; ++r)
-        if (NEED_IMAGE && inside(r)) store_group({args.d_image, n, first}, 0, size, top + r, x, gradients[r]);
-    }
-
-    UNROLL for (int r = 0; NEED_VALUES && r < ROWS; ++r) {
-      const Source::Rest own = sources[r].rest(footprints[r]);
-      const Vector d_flow{sum_over_lanes(own.flow.u), sum_over_lanes(own.flow.v)};
-      const Real d_weight = NEED_WEIGHT ? sum_over_lanes(own.weight) : 0;
-      if (!inside(r) || patch.lane > 0) continue;
-      if (NEED_FLOW) store_flow({args.d_flow, n}, top + r, x, d_flow);
-      if (NEED_WEIGHT) *Frame<Real, 0, INDEX>(args.d_weight, n).at(0, top + r, x) = d_weight;
-    }
-  });
+  if (!NEED_VALUES) return;
+  Real sums[ROWS][3];
+  UNROLL for (int r = 0; r < ROWS; ++r) {
+    const auto [d_flow, d_weight] = sources[r].rest(footprints[r]);
+    sums[r][0] = d_flow.u, sums[r][1] = d_flow.v, sums[r][2] = NEED_WEIGHT ? d_weight : 0;
+  }
+  sum_over_lanes(sums);
+  UNROLL for (int r = 0; r < ROWS; ++r) {
+    if (!inside(r) || patch.lane > 0) break;
+    if (NEED_FLOW) store_flow({args.d_flow, n}, top + r, x, {sums[r][0], sums[r][1]});
+    if (NEED_WEIGHT) *Planes<Real>(args.d_weight, n).at(0, top + r, x) = sums[r][2];
+  }
 }

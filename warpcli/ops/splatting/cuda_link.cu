@@ -11,7 +11,7 @@ KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
       args.head(n, 0, 0)[cell] = END;
     return;
   }
-  const Patch patch(origin, width);
+  const Patch patch = Patch::of_thread(origin, width);
   const int x = patch.x, top = patch.top;
   if (x >= width) return;
   Vector vectors[ROWS];

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING
 
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, pixel_step
-from warpcli.ops.schedule import Schedule, even_group, paired, widest_group
+from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, pixel_step
+from warpcli.ops.schedule import Schedule, even_group, strides_of
 
 if TYPE_CHECKING:
     from warpcli.ops.splatting import Splat
 
 MOST_PIXELS = 2**31 - 1
 _CLEAR, _LINK, _GATHER = range(3)
+_BUSY_THREADS = 1 << 18
 
 
 def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch:
@@ -27,15 +28,13 @@ def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch
             device.prepare(kernel, layouts, [_LINK], tasks=n), device.prepare(kernel, layouts, [_GATHER], tasks=n * h)
         )
 
-    constants = _constants(op) | {"STEP": pixel_step(image, out), "PAIRED_FLOW": paired(flow)}
-    linking = _link_schedule(image)
+    constants = _constants(op) | strides_of([image, out], [flow])
+    linking = Schedule(1, rows=4, passes=0, threads=128, band=32).for_width(image)
     clear, link = (linking.prepare(device, "splatting/cuda_link.cu", layouts, [p], constants) for p in (_CLEAR, _LINK))
     if op.exact or image.dtype not in ("float16", "bfloat16", "float32"):
         kernel = _plain_kernel("splatting/cuda_exact.cu", image, op)
         return _in_turn(clear, link, device.prepare_each(kernel, layouts, h, w, n, scalars=[_GATHER]))
-    schedule = _gather_schedule(image, out)
-    scalars = [_GATHER, *schedule.lead(image, 16)]
-    gather = schedule.prepare(device, "splatting/cuda.cu", layouts, scalars, constants, schedule.slabs(image))
+    gather = _gather_schedule(image, out).prepare(device, "splatting/cuda.cu", layouts, [_GATHER], constants)
     return _in_turn(clear, link, gather)
 
 
@@ -47,32 +46,36 @@ def backward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launc
     if isinstance(device, Cpu):
         return device.prepare(_plain_kernel("splatting/cpu_backward.cpp", image, op, **needs), layouts, tasks=n * h)
     images = [layout for layout in (image, out, grad, d_image) if layout is not ABSENT]
-    constants = _constants(op) | needs | {"STEP": pixel_step(*images), "PAIRED_FLOW": paired(flow, d_flow)}
-    schedule = _backward_schedule(images)
-    lead = schedule._replace(passes=1 << 30).lead(image, 20)
-    return schedule.prepare(device, "splatting/cuda_backward.cu", layouts, lead, constants)
-
-
-def _link_schedule(image: Layout) -> Schedule:
-    return Schedule(1, rows=4).for_width(image)
+    constants = _constants(op) | needs | strides_of(images, [flow, d_flow])
+    schedule = _backward_schedule(images, op, needs["NEED_IMAGE"])
+    return schedule.prepare(device, "splatting/cuda_backward.cu", layouts, schedule.lead(image, flow, grad), constants)
 
 
 def _gather_schedule(image: Layout, out: Layout) -> Schedule:
     c = image.shape[1]
     if pixel_step(image, out) <= 1:
-        return Schedule(even_group(c, 8), rows=2).for_width(image)
-    if (group := widest_group([image, out], most=8)) == 1 and c <= 8:
-        return Schedule(c, rows=2).for_width(image)
-    return Schedule(group, rows=2, lanes=c // group, packed=True).for_width(image)
+        schedule = Schedule(even_group(c, 32 // image.itemsize), threads=128, band=32)
+    else:
+        schedule = Schedule.interleaved([image, out])
+    return schedule._replace(rows=4 if c <= 4 else 2, registers=48 if schedule.packed else 80).for_width(image)
 
 
-def _backward_schedule(images: Sequence[Layout]) -> Schedule:
+def _backward_schedule(images: Sequence[Layout], op: "Splat", need_image: bool) -> Schedule:
     image = images[0]
-    c = image.shape[1]
-    if pixel_step(*images) <= 1 or c == 3:
-        return Schedule(even_group(c, 4)).for_width(image)
-    group = widest_group(images, most=8)
-    return Schedule(group, lanes=min(1 << (c // group - 1).bit_length(), 32), packed=True).for_width(image)
+    n, c, h, w = image.shape
+    schedule = Schedule.interleaved(images) if pixel_step(*images) > 1 else Schedule(even_group(c, 4))
+    # Each lane finds the footprint again, so there are only as many as fill the cache lines, or the card.
+    wanted = max(schedule.lanes, _BUSY_THREADS // (n * h * w))
+    lanes = 1 << min(wanted, ceil_div(c, schedule.group), 8).bit_length() - 1
+    has_room = schedule.group * image.itemsize < 16 if schedule.packed else lanes == 1
+    return schedule._replace(
+        rows=2 if op.mode == "sum" and c > 4 and has_room else 1,
+        lanes=lanes,
+        passes=0,
+        threads=max(128, 32 * lanes * (not schedule.packed)),
+        band=32,
+        registers=80 if c > 4 and need_image else 64,
+    ).for_width(image)
 
 
 def _constants(op: "Splat") -> dict[str, object]:

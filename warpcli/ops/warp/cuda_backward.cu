@@ -26,11 +26,10 @@ struct Deposit {
   }
 };
 
-KERNEL(THREADS)(const Args args, const Origin origin) {
+KERNEL(THREADS)(const BackwardArgs<Sum> args, const Origin origin) {
   const int width = args.image.w, height = args.image.h, n = origin.block_z();
-  const Patch patch(origin, width);
+  const Patch patch = Patch::of_thread(origin, width);
   const int x = patch.x, top = patch.top, lane = patch.lane;
-  const ImageFrame<const T> image(args.image, n);
   const ImageFrame<Sum> d_image(args.d_image, n);
   const Adder<Real> adder(args.scale, n);
 
@@ -48,8 +47,8 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
     UNROLL for (int r = 0; r < ROWS; ++r) {
       if (top + r >= height) break;
       const Footprint at = Footprint::of(x, top + r, vectors[r], width, height, Border::BORDER);
-      const Gradients gradients = load_gradients<PACKED>(args, n, first, channels, top + r, x);
-      if (NEED_FLOW) add_flow_gradient<PACKED>(d_flow[r], image, first, channels, at, gradients);
+      const Gradients gradients = load_gradients(args, n, first, channels, top + r, x);
+      if (NEED_FLOW) add_flow_gradient(d_flow[r], {args.image, n, first}, channels, at, gradients);
       UNROLL for (int j = 0; NEED_IMAGE && j < TAPS; ++j)
         UNROLL for (int i = 0; i < TAPS; ++i) {
           Deposit next{at.weight(j, i) != 0 ? at.y.index[j] : -1, at.x.index[i]};
@@ -62,8 +61,8 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
     UNROLL for (int i = 0; i < TAPS; ++i) held[i].add_to(d_image, first, channels, adder);
   }
 
-  UNROLL for (int r = 0; NEED_FLOW && r < ROWS; ++r) {
-    const Vector sum{sum_over_lanes(d_flow[r].u), sum_over_lanes(d_flow[r].v)};
-    if (x < width && top + r < height && lane == 0) store_flow({args.d_flow, n}, top + r, x, sum);
-  }
+  if (!NEED_FLOW) return;
+  sum_over_lanes(reinterpret_cast<Real(&)[ROWS][2]>(d_flow));
+  UNROLL for (int r = 0; r < ROWS; ++r)
+    if (x < width && top + r < height && lane == 0) store_flow({args.d_flow, n}, top + r, x, d_flow[r]);
 }

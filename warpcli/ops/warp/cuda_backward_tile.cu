@@ -6,11 +6,11 @@
 // The window follows the flow at the tile's centre; a tap that misses it goes straight to global memory.
 //
 // Constants, beside those of the headers:
-//   MARGIN  pixels of the window on each side of the tile, even
-//   RUN     neighbouring sums that are added together: 4 where the rows are aligned, else 1
+//   RUN  neighbouring sums that are added together: 4 where the rows are aligned, else 1
 #include "warp/cuda_backward.h"
 
 constexpr int TILE_HEIGHT = THREADS / BAND * ROWS;
+constexpr int MARGIN = 2;  // pixels of the window on each side of the tile; more do not pay, even for a rough flow
 constexpr int WINDOW_WIDTH = BAND + 2 * MARGIN + 4, WINDOW_HEIGHT = TILE_HEIGHT + 2 * MARGIN;
 constexpr int WINDOW_PIXELS = WINDOW_HEIGHT * WINDOW_WIDTH, SLOTS = GROUP == 3 ? 4 : GROUP;
 
@@ -47,15 +47,16 @@ template <class C> INLINE void add_to_cell(C* cell, const C& terms) {
   }
 }
 
+struct Args : BackwardArgs<Sum> { Lead lead; };
+
 KERNEL(THREADS)(const Args args, const Origin origin) {
   __shared__ Cell window[WINDOW_PIXELS];
 
   const int width = args.image.w, height = args.image.h, n = origin.block_z();
   const int tile_x = blockIdx.x * BAND, tile_y = origin.block_y() * TILE_HEIGHT;
-  const Patch patch(origin, width);
+  const Patch patch = Patch::of_thread(origin, width);
   const int x = patch.x, top = patch.top;
   const auto inside = [&](int r) { return x < width && top + r < height; };
-  const ImageFrame<const T> image(args.image, n);
   const ImageFrame<Sum> d_image(args.d_image, n);
   const FlowFrame<const Real> flow(args.flow, n);
   const Adder<Real> adder(args.scale, n);
@@ -68,27 +69,25 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
   Vector vectors[ROWS], d_flow[ROWS] = {};
   UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow(flow, least(top + r, height - 1), least(x, width - 1));
 
-#if AHEAD
-  if (const auto later = args.lead.after(n, top, height); later.z < int(args.image.n) && x < width) {
-    if (AHEAD & 1) prefetch_patch<GROUP, (STEP > 1)>(ImageFrame<const T>(args.image, later.z), 0, GROUP, later.top, x, height);
-    if (AHEAD & 1) prefetch_patch<GROUP, (STEP > 1)>(ImageFrame<const T>(args.grad, later.z), 0, GROUP, later.top, x, height);
-    if (AHEAD & 2) prefetch_patch<2, PAIRED_FLOW>(FlowFrame<const Real>(args.flow, later.z), 0, 2, later.top, x, height);
-    if (AHEAD & 4) prefetch_patch<GROUP, (STEP > 1)>(ImageFrame<Sum>(args.d_image, later.z), 0, GROUP, later.top, x, height);
+  if (const LaterPatch later(args.lead, n, patch, height); inside(0) && later.z < int(args.image.n)) {
+    later.fetch_flow({args.flow, later.z});
+    later.fetch_group(Planes<const T>(args.grad, later.z), 0, GROUP);
+    later.fetch_group(ImageFrame<Sum>(args.d_image, later.z), 0, GROUP);
+    if (NEED_FLOW) later.fetch_group(ImageFrame<const T>(args.image, later.z), 0, GROUP);
   }
-#endif
 
   for (int first = 0; first < (STEP > 1 ? GROUP : args.image.c); first += GROUP) {
     const int channels = group_size(first, args.image.c);
     Gradients gradients[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r)
-      gradients[r] = load_gradients<false>(args, n, first, channels, least(top + r, height - 1), least(x, width - 1));
+      gradients[r] = load_gradients(args, n, first, channels, least(top + r, height - 1), least(x, width - 1));
     if (first) __syncthreads();  // the group before has been flushed
     for (int i = threadIdx.x; i < WINDOW_PIXELS; i += THREADS) window[i] = {};
 
     const auto footprint = [&](int r) { return Footprint::of(x, top + r, vectors[r], width, height, Border::BORDER); };
     if (NEED_FLOW)
       UNROLL for (int r = 0; r < ROWS; ++r)
-        add_flow_gradient<false>(d_flow[r], image, first, channels, footprint(r), gradients[r]);
+        add_flow_gradient(d_flow[r], {args.image, n, first}, channels, footprint(r), gradients[r]);
     __syncthreads();
 
     UNROLL for (int r = 0; r < ROWS; ++r) {

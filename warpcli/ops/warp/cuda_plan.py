@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Launch, Layout, pixel_step
-from warpcli.ops.schedule import Schedule, even_group, paired, widest_group
+from warpcli.ops.jit.kernel import ABSENT, Launch, Layout, pixel_step, widest_word
+from warpcli.ops.schedule import Schedule, even_group, strides_of
 
 
 def forward(
@@ -12,52 +12,53 @@ def forward(
 ) -> Launch:
     image, flow, out = layouts
     _, _, h, w = image.shape
-    step = pixel_step(image, out)
-    constants = {"INTERPOLATION": interpolation, "BORDER": border, "STEP": step, "PAIRED_FLOW": paired(flow)}
-    constants["HAS_LEVELS"] = levels is not None
-    scalars = [0, *(levels or ())]
-    if (image.dtype, step, interpolation) == ("uint8", 3, "bilinear") and w > 3 and max(h, w) < 2**21:
-        return Schedule(3, rows=4, resident=8).prepare(gpu, "warp/cuda_rgb8.cu", layouts, scalars, constants)
-    schedule = _forward_schedule(image, out, interpolation)
-    scalars += schedule.lead(image, 8)
-    return schedule.prepare(gpu, "warp/cuda.cu", layouts, scalars, constants, schedule.slabs(image))
+    shortcut = interpolation == "bilinear" and image.dtype != "float64" and max(h, w) < 2**21
+    constants = strides_of([image, out], [flow])
+    constants |= {"INTERPOLATION": interpolation, "BORDER": border, "SHORTCUT": shortcut, "HAS_LEVELS": bool(levels)}
+    source, schedule = "warp/cuda.cu", _forward_schedule(image, out, interpolation)
+    if shortcut and image.dtype == "uint8" and constants["STEP"] == 3 and w > 3:
+        source, schedule = "warp/cuda_rgb8.cu", schedule._replace(registers=80)
+    return schedule.prepare(gpu, source, layouts, [0, *(levels or ()), *schedule.lead(image, flow)], constants)
 
 
 def _forward_schedule(image: Layout, out: Layout, interpolation: str) -> Schedule:
     c, bicubic = image.shape[1], interpolation == "bicubic"
-    if pixel_step(image, out) <= 1:
-        # Measured: a thread does best with about 64 loads in flight.
-        group = even_group(c, 4 if bicubic else 16)
-        return Schedule(group, rows=1 if bicubic else min(16 // group, 4), threads=256, band=64)
-    if (group := widest_group([image, out], most=8)) == 1 and c <= 8:
-        return Schedule(c, rows=1 if bicubic else 2, threads=256)
-    rows = 1 if bicubic or group * image.itemsize == MAX_ALIGNMENT else 4
-    return Schedule(group, rows, lanes=c // group, packed=True)
+    if pixel_step(image, out) > 1:
+        schedule = Schedule.interleaved([image, out])
+    else:
+        group = even_group(c, 4 if bicubic else 8)
+        schedule = Schedule(group, passes=1 if c == group else 2)
+    # Measured: a thread does best with about 24 bytes of output in hand, and at most 48 loads in flight.
+    loads = 1 if schedule.packed else schedule.group
+    rows = min(24 // (schedule.group * image.itemsize), 12 // loads, 8)
+    schedule = schedule._replace(rows=1, registers=0) if bicubic else schedule._replace(rows=max(rows, 1))
+    return schedule.for_width(image)
 
 
 def backward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: str) -> Launch:
     image, flow, grad, d_image, d_flow, scale = layouts
     _, c, _, w = image.shape
     step = pixel_step(image, d_image)
-    constants = {"INTERPOLATION": interpolation, "BORDER": border, "STEP": step, "PAIRED_FLOW": paired(flow, d_flow)}
-    constants |= {
+    constants = strides_of([image, d_image], [flow, d_flow]) | {
+        "INTERPOLATION": interpolation,
+        "BORDER": border,
         "NEED_IMAGE": d_image is not ABSENT,
         "NEED_FLOW": d_flow is not ABSENT,
         "FIXED_POINT": scale is not ABSENT,
     }
-    source = "warp/cuda_backward.cu"
     if d_image is not ABSENT and interpolation != "nearest" and 1 <= step <= 3:
-        source, schedule = "warp/cuda_backward_tile.cu", _tile_schedule(image, interpolation)
+        schedule = _tile_schedule(image, interpolation)
         constants["RUN"] = 4 if w % 4 == 0 and d_image.rows_aligned(16) else 1
-    elif step <= 1 or c == 3:
-        schedule = Schedule(min(c, 4), threads=256, band=64)
-    else:
-        group = widest_group([image, grad, d_image], most=4) if grad.interleaved else 1
-        lanes = min(1 << (c // group - 1).bit_length(), 32)
-        schedule = Schedule(group, 4 if interpolation == "bilinear" else 1, lanes=lanes, packed=True, band=64)
-    return schedule.prepare(gpu, source, layouts, [0, *schedule._replace(passes=1 << 30).lead(image, 20)], constants)
+        scalars = [0, *schedule.lead(image, flow, grad, d_image)]
+        return schedule.prepare(gpu, "warp/cuda_backward_tile.cu", layouts, scalars, constants)
+    schedule = Schedule(min(c, 4), passes=0, registers=0 if interpolation == "bicubic" else 64)
+    if step > 1 and c != 3:
+        group = widest_word([image, grad, d_image], most=4) if grad.interleaved else 1
+        lanes, rows = min(1 << (c // group - 1).bit_length(), 32), 4 if interpolation == "bilinear" else 1
+        schedule = schedule._replace(group=group, rows=rows, lanes=lanes, packed=True, threads=128, registers=0)
+    return schedule.prepare(gpu, "warp/cuda_backward.cu", layouts, [0], constants)
 
 
 def _tile_schedule(image: Layout, interpolation: str) -> Schedule:
-    resident = 9 if interpolation == "bilinear" and image.dtype != "float64" else 0
-    return Schedule(min(image.shape[1], 4), rows=2, resident=resident)
+    registers = 56 if interpolation == "bilinear" else 0
+    return Schedule(min(image.shape[1], 4), rows=2, passes=0, threads=128, band=32, registers=registers)

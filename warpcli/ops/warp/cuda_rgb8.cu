@@ -6,8 +6,7 @@
 // The lanes of a warp take neighbouring pixels, which keeps each load within a cache line or two.
 //
 // Constants, beside those of the headers: BORDER.
-#include "include/cuda_patch.h"
-#include "warp/sampling.h"
+#include "warp/cuda_common.h"
 
 constexpr u32 BIAS_BITS = 0x4b000000;  // INTEGER_BIAS
 
@@ -54,21 +53,20 @@ INLINE Group any_pixel(const ImageFrame<const u8>& image, const Footprint& at) {
   return pixel;
 }
 
-KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
+KERNEL(THREADS)(const Args args, const Origin origin) {
   const int width = args.image.w, height = args.image.h, n = origin.block_z();
-  const Patch patch(origin, width);
+  const Patch patch = Patch::of_thread(origin, width);
   const int x = patch.x, top = patch.top;
   if (x >= width || top >= height) return;
   const ImageFrame<const u8> image(args.image, n);
   const ImageFrame<u8> out(args.out, n);
   const FlowFrame<const float> flow(args.flow, n);
-  const auto store_pixel = [&](int y, Group pixel) { store_group(out, 0, GROUP, y, x, pixel); };
+  const auto store_pixel = [&](int y, Group pixel) { store_group(out, GROUP, y, x, pixel); };
 
   if (top + ROWS <= height) {
     Vector vectors[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r) vectors[r] = load_flow(flow, top + r, x);
-    // The taps must wait for the flow. Fetching this place meanwhile serves them, or a neighbouring block's.
-    if (threadIdx.x % 8 < ROWS) prefetch(image.at(0, top + threadIdx.x % 8, x));
+    fetch_ahead(args, origin, patch, 1);
     // A spare pixel on either side keeps PixelPair inside the row.
     bool interior = true;
     UNROLL for (int r = 0; r < ROWS; ++r)
