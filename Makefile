@@ -1,6 +1,7 @@
 PYTHON ?= python3
 # Installed only where $(PYTHON) has no torch of its own.
 TORCH ?= torch==2.13.0
+EXTRAS ?= test
 BIN := .venv/bin
 
 .PHONY: demo test lint setup sanitize-cpu sanitize-gpu
@@ -13,8 +14,7 @@ demo: setup
 test: setup
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 8
 
-lint: setup
-	$(BIN)/python -m pip install -q -e '.[lint]'
+lint: .venv/.linters
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -28,9 +28,13 @@ setup: .venv/.ready
 	$(PYTHON) -c 'import importlib.util as u, pathlib as p; s = u.find_spec("torch"); print(p.Path(s.origin).parents[1] if s else "")' \
 		> "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/lent_torch.pth"
 	$(BIN)/python -c 'import torch' 2>/dev/null || $(BIN)/python -m pip install -q '$(TORCH)'
-	$(BIN)/python -m pip install -q -e '.[test]'
+	$(BIN)/python -m pip install -q -e '.[$(EXTRAS)]'
 	@# An editable install has no bytecode, and without it every start takes a third longer.
 	$(BIN)/python -m compileall -q warpcli
+	@touch $@
+
+.venv/.linters: .venv/.ready
+	$(BIN)/python -m pip install -q -e '.[lint]'
 	@touch $@
 
 # The kernels' tests under AddressSanitizer and, where there is a GPU, compute-sanitizer.

@@ -175,7 +175,8 @@ def test_no_output_stands_without_its_whole_record(cli):
     write_job(20, (2, 2))
     limited = "import resource as r, warpcli.cli as c; r.setrlimit(r.RLIMIT_FSIZE, (1000, 1000)); c.main()"
     cli(*WARP, "-o", "compiled")
-    assert "file too large" in run_python("-c", limited, *WARP, "-j", 1, status=1)[1]
+    # Without -B, the limit would cut short any bytecode that Python wrote.
+    assert "file too large" in run_python("-B", "-c", limited, *WARP, "-j", 1, status=1)[1]
     (records,) = Path("frames_warped").glob(".warpcli-resume-*")
     made = len(contents("frames_warped"))
     assert 0 < made == records.read_text().count("}}") and len(redone(cli)) == 20 - made
