@@ -41,9 +41,9 @@ SIZES = st.tuples(
 GRIDS = st.tuples(st.integers(1, 5) | st.just(50), st.integers(1, 9) | st.just(90))
 
 
-def make_case(path, size, nodes):
+def make_case(path, size, nodes, most_pixels=20000):
     dtype, inputs, outputs, has_offset, bins, _, guided = path
-    n, h, w = size[0], size[1], min(size[2], 20000 // size[1])
+    n, h, w = size[0], size[1], min(size[2], most_pixels // size[1])
     torch.manual_seed(h + w)
     image = random_image((n, inputs, h, w), getattr(torch, dtype))
     guide = random_image((n, h, w), image.dtype) if guided else None
@@ -72,31 +72,70 @@ def in_float64(inputs):
     return [t if t is None else t.double() / white(t) for t in inputs]
 
 
+def check_forward(device, path, inputs, aligned):
+    out = nn.bilateral_slice(*place(inputs, path[5], device), has_offset=path[3], align_corners=aligned)
+    assert out.dtype == inputs[0].dtype
+    assert_rounds(out, reference.bilateral_slice(*in_float64(inputs), path[3], aligned).cpu() * white(out), slack=4)
+
+
+def check_gradients(device, path, inputs, aligned, exact):
+    """Gives the gradients as a function, for a test that wants them again."""
+    image, guide, _ = inputs
+    # The guide's gradient jumps at each bin centre, so rounding decides it there.
+    values = reference.luma(image.double()) if guide is None else guide.double()
+    depth = values * (path[4] - 1) if aligned else values * path[4] - 0.5
+    grad = torch.randn(len(image), path[2], *image.shape[2:]).to(image)
+    grad *= ~((depth - depth.round()).abs() < 1e-4)[:, None]
+
+    def find():
+        layer = nn.BilateralSlice(path[3], aligned)
+        with deterministic(exact):
+            return gradients(layer, place(inputs, path[5], device), lay_out(grad, path[5], device))
+
+    twin = partial(reference.bilateral_slice, has_offset=path[3], align_corners=aligned)
+    assert_gradients(find(), [t.cpu() for t in gradients(twin, in_float64(inputs), grad.double())])
+    return find
+
+
 @pytest.mark.parametrize("path", PATHS, ids=str)
 @settings(max_examples=15)
 @given(size=SIZES, nodes=GRIDS, aligned=st.booleans())
 def test_agrees_with_the_reference(backend, path, size, nodes, aligned):
-    inputs = make_case(path, size, nodes)
-    out = nn.bilateral_slice(*place(inputs, path[5], backend), has_offset=path[3], align_corners=aligned)
-    assert out.dtype == inputs[0].dtype
-    assert_rounds(out, reference.bilateral_slice(*in_float64(inputs), path[3], aligned) * white(out), slack=4)
+    check_forward(backend, path, make_case(path, size, nodes), aligned)
 
 
 @pytest.mark.parametrize("path", FLOAT_PATHS, ids=str)
 @settings(max_examples=12)
 @given(size=SIZES, nodes=GRIDS, aligned=st.booleans(), exact=st.booleans())
 def test_gradient_agrees_with_the_reference(backend, path, size, nodes, aligned, exact):
-    image, guide, _ = inputs = make_case(path, size, nodes)
-    # The guide's gradient jumps at each bin centre, so rounding decides it there.
-    values = reference.luma(image.double()) if guide is None else guide.double()
-    depth = values * (path[4] - 1) if aligned else values * path[4] - 0.5
-    grad = torch.randn(len(image), path[2], *image.shape[2:]) * ~((depth - depth.round()).abs() < 1e-4)[:, None]
-    grad = grad.to(image.dtype)
-    layer = nn.BilateralSlice(path[3], aligned)
-    with deterministic(exact):
-        found = gradients(layer, place(inputs, path[5], backend), lay_out(grad, path[5], backend))
-    twin = partial(reference.bilateral_slice, has_offset=path[3], align_corners=aligned)
-    assert_gradients(found, gradients(twin, in_float64(inputs), grad.double()))
+    check_gradients(backend, path, make_case(path, size, nodes), aligned, exact)
+
+
+# Each is a path, a size and the grid's nodes.
+TILINGS = {
+    "several bands to a block": (PATHS[0], (3, 1100, 1301), (5, 6)),
+    "cells of exactly 32 rows": (PATHS[1], (2, 96, 200), (3, 4)),
+    "more rows of nodes than of pixels": (PATHS[1], (1, 20, 130), (50, 60)),
+    "five channels, in fewer lines": (("float32", 5, 5, True, 8, "planar", True), (2, 120, 481), (4, 16)),
+    "six channels, in pairs": (("float16", 6, 6, True, 8, "interleaved", True), (1, 100, 333), (3, 7)),
+    "seven channels, in uneven groups": (("float32", 7, 7, True, 6, "planar crop", False), (1, 70, 150), (2, 3)),
+    "a table that needs narrow tiles": (("float32", 8, 8, True, 16, "interleaved", True), (1, 90, 400), (2, 16)),
+    "the most channels for a tile": (("float32", 16, 16, False, 3, "interleaved", True), (1, 40, 100), (2, 3)),
+    "too many channels for a tile": (("float32", 17, 2, True, 4, "planar", True), (1, 40, 100), (2, 3)),
+    "a table too large for a tile": (("float32", 4, 4, True, 32, "planar", True), (1, 20, 100), (2, 50)),
+}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize("tiling", TILINGS)
+def test_each_tiling_agrees_with_the_reference(tiling, aligned):
+    path, size, nodes = TILINGS[tiling]
+    inputs = [t if t is None else t.cuda() for t in make_case(path, size, nodes, most_pixels=2**21)]
+    check_forward("cuda", path, inputs, aligned)
+    check_gradients("cuda", path, inputs, aligned, exact=False)
+    again = check_gradients("cuda", path, inputs, aligned, exact=True)
+    torch.testing.assert_close(again(), again(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("needs", [(True, False, False), (False, True, True), (False, False, True)], ids=str)

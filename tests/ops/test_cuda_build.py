@@ -81,7 +81,7 @@ def test_the_learnt_guides_compile(built, guide):
     for width in (8, 64):
         image, grid = torch.zeros(1, 3, 8, width, dtype=torch.uint8), torch.zeros(12, 8, 16, 16)
         bridge.launch(Slice(True, guide), bridge.processor(None), (image, torch.zeros(1, 1, 1, 112), grid, image))
-    assert built == ["bilateral_cuda", "bilateral_cuda_row"]
+    assert built == ["bilateral_cuda", "bilateral_cuda_tile"]
 
 
 def test_the_warp_compiles(built):
@@ -104,7 +104,7 @@ def test_the_slice_compiles(built):
         out = nn.bilateral_slice(*inputs, has_offset=path[3])
         if out.is_floating_point():
             gradients(nn.BilateralSlice(path[3]), inputs, out)
-    assert set(built) == {f"bilateral_cuda{kind}" for kind in ("", "_row", "_backward", "_backward_tile")}
+    assert set(built) == {f"bilateral_cuda{kind}" for kind in ("", "_tile", "_backward", "_backward_tile")}
 
 
 def test_the_shift_compiles(built):

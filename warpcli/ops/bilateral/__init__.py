@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpcli.ops.arrays import Array, as_array, as_batch, as_image, as_real
-from warpcli.ops.bilateral import plan
+from warpcli.ops.bilateral import cpu_plan, cuda_plan
 from warpcli.ops.bilateral.guides import FEATURES, KINDS, LearntGuide
+from warpcli.ops.bilateral.problem import Problem
 from warpcli.ops.checks import FLOATS, PIXELS, check_shape
 from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
@@ -82,7 +83,8 @@ class Slice:
         return engine.run(op, [as_batch(image), values, np.ascontiguousarray(as_real(grid, image))], shape)
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
-        return plan.forward(device, layouts, self)
+        problem = Problem(layouts, self)
+        return cpu_plan.forward(device, problem) if isinstance(device, Cpu) else cuda_plan.forward(device, problem)
 
     def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
         from warpcli.ops.bilateral.reference import bilateral_slice, learnt_guide
@@ -104,4 +106,5 @@ class SliceGradients:
     forward: Slice
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
-        return plan.backward(device, layouts, self.forward)
+        problem = Problem(layouts, self.forward)
+        return cpu_plan.backward(device, problem) if isinstance(device, Cpu) else cuda_plan.backward(device, problem)

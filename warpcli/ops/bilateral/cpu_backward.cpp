@@ -49,7 +49,7 @@ KERNEL(const Args* shared, i64 first, i64 last) {
     const i64 n = task / node_rows, node_row = task % node_rows;
     const Buffer<Real> sums(rows.size), above(rows.size), below(rows.size);
     const int bottom = axes.y.first_pixel(node_row + 1, height);
-    for (int y = axes.y.first_pixel(node_row, height); y < bottom; ++y) {
+    for (int y = node_row ? axes.y.first_pixel(node_row, height) : 0; y < bottom; ++y) {
       const Cell row = axes.y.cell_of_pixel(y, height);
       backward_row(args, n, y, columns, rows.blend(n, row), sums.data);
       const Real t = row.upper > row.lower ? row.t : 0;

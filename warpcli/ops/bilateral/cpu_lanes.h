@@ -76,7 +76,8 @@ INLINE void slice_vector(Strip& strip, const Depths& depths, int x, Floats tx, c
 class StripSlicer {
  public:
   StripSlicer(const Tensor<const Real>& grid, Axes axes, const void* guide_weights, int width)
-      : weights(guide_weights), depth(axes.z), columns(axes.x, width), tx(width + LANES), cell_ends(grid.w), rows(grid) {
+      : weights(guide_weights), depth(axes.z), columns(axes.x, width), tx(width + LANES), cell_ends(grid.w),
+        rows(grid) {
     for (int x = 0; x < width; ++x) tx[x] = columns[x].t, cell_ends[columns[x].lower] = x + 1;
   }
 

@@ -40,7 +40,7 @@ class StripSlicer {
 
 KERNEL(const YuvArgs* shared, i64 first, i64 last) {
   const YuvArgs args = *shared;
-  const int width = args.out[0].w, height = args.out[0].h;
+  const int width = args.out[0].w;
   RowReader reader(args.image);
   RowWriter writer(args.out, *args.image.coding.data);
   const Axes axes(args);
@@ -50,7 +50,7 @@ KERNEL(const YuvArgs* shared, i64 first, i64 last) {
   for (i64 row = first; row < last; ++row)
     writer.write_rows(row, [&](int y) INLINE_LAMBDA {
       reader.begin(y);
-      slicer.begin_row(0, axes.y.cell_of_pixel(y, height));
+      slicer.begin_row(0, axes.y.cell_of_pixel(y, args.out[0].h));
       for (int start = 0; start < width; start += STRIP) {
         const int count = least(STRIP, width - start);
         EACH(c, 3) reader.read(c, start, count, strip.in[c]);

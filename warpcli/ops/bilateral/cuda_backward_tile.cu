@@ -1,138 +1,230 @@
 // The slice's gradients on a GPU in one pass, for the usual coarse grid.
 //
-// A block takes 32 columns of the rows between two rows of nodes, and each lane keeps to one column, so
-// its x weights never change. The warps then take turns at two jobs:
-//   1. As a row: find the pixel's own gradients, and leave what the grid's needs in shared memory.
-//   2. As a bin: go through those rows and add what falls in this bin to sums in registers. The bin is
-//      fixed for the warp, so no register is indexed by data and there are no atomics.
-// At the end the columns are summed, and each node of the tile gets one atomic.
+// A tile is a warp wide. A band of its rows at a time is copied into shared memory, with a note of which rows of each
+// column lie in each bin. The warps then take tasks of two kinds until none is left:
+//   - A bin. Each lane adds up the pixels of its column that touch the bin, so the sums stay in registers. Then the
+//     columns are summed, and each node gets one atomic.
+//   - A run of rows, for the gradients of the image and the guide.
+// One warp does all of a task, so the result does not depend on which.
 //
-// Constants, beside those of the headers: BINS, WARPS.
+// Constants, beside those of the headers:
+//   BAND   the most rows in a band; a bit for each must fit a word
+//   GROUP  how many output channels' sums a task has; with more channels, a bin is several tasks
+//   LINES  how many sums a warp adds up across its columns at once
+#include "bilateral/cuda_tile.h"
 #include "bilateral/gradients.h"
 #include "include/sums.h"
 
-constexpr int WORDS = PADDED / 4, BINS_PER_WARP = (BINS + WARPS - 1) / WARPS;
-constexpr int RECORD_WORDS = (INPUTS + OUTPUTS + 3) / 4;
-
-struct alignas(16) Quad : Pack<float, 4> {};
-
-union Shared {
-  struct {
-    Quad table[BINS][2][WORDS][WARP];  // the grid, blended in x; [2] is the row of nodes
-    Quad records[WARPS][RECORD_WORDS][WARP];
-    float depths[WARPS][WARP];
-  };
-  struct {
-    float sums[BINS * 2 * COEFFICIENTS][WARP + 1];  // padded, since they are read across the lanes
-    Cell columns[WARP];
-    int cell_ends[WARP];  // the first column that lies in a later cell
-  };
-};
+constexpr int WARPS = THREADS / WARP, GROUPS = (OUTPUTS + GROUP - 1) / GROUP;
+constexpr int SUMS = 2 * GROUP * COLUMNS;  // for the nodes above, then for those below
 
 struct Args : BackwardArgs<Adder<float>::Sum> {
-  i64 parts;  // blocks that share the rows of a cell
+  Tiling tiling;
+  i64 band_rows;
 };
 
-KERNEL(WARP * WARPS)(const Args args, const Origin origin) {
-  extern __shared__ Shared memory[];
-  Shared& shared = memory[0];
-  const int width = args.image.w, height = args.image.h, node_rows = args.grid.h;
-  const int lane = threadIdx.x, warp = threadIdx.y, x = blockIdx.x * WARP + lane, n = origin.block_z();
-  const int node_row = origin.block_y() / u32(args.parts), part = origin.block_y() % u32(args.parts);
-  const Axes axes(args);
-  const int cell_top = axes.y.first_pixel(node_row, height), cell_bottom = axes.y.first_pixel(node_row + 1, height);
-  const int part_rows = (cell_bottom - cell_top + u32(args.parts) - 1) / u32(args.parts);
-  const int top = cell_top + part * part_rows, bottom = least(top + part_rows, cell_bottom);
-  if (top >= bottom) return;
+// Aligned so that it moves in the widest words that it fills.
+struct alignas(INPUTS % 4 == 3 ? 16 : INPUTS % 2 ? 8 : 4) Record { float in[INPUTS], depth; };
 
-  const auto read = [&](int y) { return BackwardPixel::read(args, n, least(y, bottom - 1), least(x, width - 1)); };
-  BackwardPixel next = read(top + warp);
+struct Row {
+  Record records[WARP];
+  float grad[OUTPUTS][WARP];
+};
 
-  const Cell column = axes.x.cell_of_pixel(least(x, width - 1), width);
-  const int rows[] = {node_row, least(node_row + 1, node_rows - 1)};
-  const float row_step = float(axes.y.span) / height;
-  const float top_t = float((2ll * top + 1) * axes.y.span - (2ll * node_row + axes.y.margin()) * height) / (2.f * height);
-  const auto row_t = [&](int y) { return fmaxf(fmaf(y - top, row_step, top_t), 0); };
+// A number for each column. The padding lets each lane read another line.
+union Line {
+  float columns[WARP];
+  Quad quads[WARP / 4 + 1];
+};
 
-  if (NEED_PIXELS) {
-    const Frame<const float, 1, int> grid(args.grid, i64(n) * COEFFICIENTS);
-    for (int z = warp; z < BINS; z += WARPS)
-      UNROLL for (int side = 0; side < 2; ++side)
-        UNROLL for (int word = 0; word < WORDS; ++word) {
-          Quad quad;
-          UNROLL for (int j = 0; j < 4; ++j) {
-            const float* line = grid.at(least(4 * word + j, COEFFICIENTS - 1) * BINS + z, rows[side], 0);
-            quad[j] = lerp(load<float>(line + column.lower), load<float>(line + column.upper), column.t);
-          }
-          shared.table[z][side][word][lane] = quad;
-        }
+// How the block's shared memory is divided. cuda_plan.py adds up its size.
+struct Shared {
+  struct Fixed {
+    Line lines[WARPS][LINES];
+    int next_task;
+  }* fixed;
+  Row* rows;
+  u32 (*members)[WARP];  // for each bin and column, a bit for each row whose lower bin it is
+  Line* shares;          // for each node, its weight in each column
+  Quad* table;
+
+  INLINE Shared(Quad* memory, const Args& args, const Tile& tile)
+      : fixed(reinterpret_cast<Fixed*>(memory)),
+        rows(reinterpret_cast<Row*>(fixed + 1)),
+        members(reinterpret_cast<u32(*)[WARP]>(rows + int(args.band_rows))),
+        shares(reinterpret_cast<Line*>(members + int(args.grid.c))),
+        table(reinterpret_cast<Quad*>(shares + tile.nodes)) {}
+};
+
+// Rows of the tile, from `top` on.
+struct Band { int top, rows; };
+
+// A thread's pixels of one band, on their way to shared memory. The last row is repeated to fill its run.
+class Arrivals {
+ public:
+  INLINE Arrivals(const Args& args, const Tile& tile, Band band) : band(band) {
+    EACH(turn, TURNS) {
+      if (turn % 2 == 0 && !is_needed(turn * WARPS)) break;
+      const int row = band.top + least<int>(turn * WARPS + threadIdx.y, band.rows - 1);
+      pixels[turn] = ImageColumn(args.image, tile).read(row);
+      grads[turn] = OutColumn(args.grad, tile).read(row);
+      if (GUIDE_IS_GIVEN) given[turn] = GuideColumn(args.guide, tile).read(row)[0];
+    }
   }
 
-  float sums[BINS_PER_WARP][2][COEFFICIENTS] = {};
-  for (int first = top; first < bottom; first += WARPS) {
-    const int y = first + warp;
-    const bool inside = x < width && y < bottom;
-    const BackwardPixel pixel = next;
-    if (first + WARPS < bottom) next = read(y + WARPS);
-    const Cell z = axes.z.cell(pixel.guide);
-    __syncthreads();  // the table is filled, or the last records are used up
+  INLINE void put(const Shared& shared, Axis axis, bool inside) const {
+    const int lane = threadIdx.x;
+    EACH(turn, TURNS) {
+      const int r = turn * WARPS + threadIdx.y;
+      if (!is_needed(r)) break;
+      Record record;
+      EACH(i, INPUTS) record.in[i] = to_unit(pixels[turn][i]);
+      record.depth = axis.position(GUIDE_IS_GIVEN ? to_unit(given[turn]) : own_guide<float>(nullptr, record.in));
+      shared.rows[r].records[lane] = record;
+      EACH(o, OUTPUTS) shared.rows[r].grad[o][lane] = widen(grads[turn][o]);
+      if (NEED_GRID && inside && r < band.rows) atomicOr(&shared.members[int(record.depth)][lane], 1u << r);
+    }
+  }
 
-    if (NEED_GRID) {
-      Quad record[RECORD_WORDS] = {};
-      EACH(i, INPUTS + OUTPUTS)
-        record[i / 4][i % 4] = i < INPUTS ? pixel.in[i % INPUTS] : pixel.grad[greatest(i - INPUTS, 0)];
-      UNROLL for (int word = 0; word < RECORD_WORDS; ++word) shared.records[warp][word][lane] = record[word];
-      shared.depths[warp][lane] = inside ? z.lower + z.t : -1;
+ private:
+  static constexpr int TURNS = (BAND + WARPS - 1) / WARPS;
+  INLINE bool is_needed(u32 r) const { return r / RUN * RUN < band.rows; }
+
+  const Band band;
+  Pack<T, INPUTS> pixels[TURNS] = {};
+  Pack<T, OUTPUTS> grads[TURNS] = {};
+  G given[TURNS] = {};
+};
+
+// For the run from `row` of the tile on, whose pixels `rows` holds.
+INLINE void store_pixel_gradients(const Args& args, const Tile& tile, const Table<true>& table, const Row* rows,
+                                  int row) {
+  const int lane = threadIdx.x;
+  Record records[RUN];
+  EACH(p, RUN) records[p] = rows[p].records[lane];
+  const Run depth = Run::of([&](int p) { return records[p].depth; });
+  Run grad[OUTPUTS], d_in[INPUTS] = {}, d_depth = {};
+  EACH(o, OUTPUTS) grad[o] = Run::of([&](int p) { return rows[p].grad[o][lane]; });
+
+  table.each_bin(row, depth, [&](float z, const Run& weight, auto coefficient) {
+    Run effect;  // of this bin's whole map on the loss
+    EACH(i, COLUMNS) {
+      Run pulled = grad[0] * coefficient(i);
+      UNROLL for (int o = 1; o < OUTPUTS; ++o) pulled += grad[o] * coefficient(o * COLUMNS + i);
+      if (i < INPUTS) d_in[i] += weight * pulled;
+      const Run term = i < INPUTS ? pulled * Run::of([&](int p) { return records[p].in[i]; }) : pulled;
+      if (i == 0) effect = term;
+      else effect += term;
     }
-    if (NEED_PIXELS && inside) {
-      float planes[2][PADDED];
-      UNROLL for (int upper = 0; upper < 2; ++upper)
-        UNROLL for (int word = 0; word < WORDS; ++word) {
-          const auto& bin = shared.table[upper ? z.upper : z.lower];
-          const Quad above = bin[0][word][lane], below = bin[1][word][lane];
-          UNROLL for (int j = 0; j < 4; ++j) planes[upper][4 * word + j] = lerp(above[j], below[j], row_t(y));
+    // What remains in the end is the effect of the pixel's upper bin, less that of its lower.
+    EACH(p, RUN) {
+      if (z - 1 <= depth[p]) d_depth[p] += effect[p];
+      if (z <= depth[p]) d_depth[p] = -effect[p];
+    }
+  });
+
+  const ImageColumn d_image(args.d_image, tile);
+  const GuideColumn d_guides(args.d_guide, tile);
+  EACH(p, RUN) {
+    if (row + p >= tile.rows) break;
+    const float d_guide = guide_gradient(Axes(args).z, depth[p], table.scale * d_depth[p]);
+    if (NEED_GUIDE) d_guides.write(row + p, [&](int) { return narrow<G>(d_guide); });
+    if (NEED_IMAGE) d_image.write(row + p, [&](int i) { return image_gradient(i, d_in[i][p], d_guide); });
+  }
+}
+
+// The gradient of one bin, for the output channels from `first` on.
+struct BinSums {
+  int z, first;
+  float sums[SUMS] = {};
+
+  // Adds the pixels of this lane's column that `members` names.
+  INLINE void add(const Tile& tile, Band band, const Row* rows, u32 members) {
+    const int lane = threadIdx.x;
+    const float top_t = tile.t(band.top);
+    ROLLED while (members) {
+      const int r = 31 - __clz(members);
+      members ^= 1u << r;
+      const Record record = rows[r].records[lane];
+      const float weight = 1 - fabsf(record.depth - z), below = weight * (top_t + r * tile.row_step);
+      EACH(side, 2) EACH(o, GROUP) {
+        const int channel = OUTPUTS % GROUP ? least(first + o, OUTPUTS - 1) : first + o;
+        const float grad = (side ? below : weight - below) * rows[r].grad[channel][lane];
+        EACH(i, COLUMNS) sums[(side * GROUP + o) * COLUMNS + i] += i < INPUTS ? grad * record.in[i] : grad;
+      }
+    }
+  }
+
+  // Transposes the sums through shared memory, so that a lane has all columns of one, and shares it among the nodes.
+  INLINE void flush(const Args& args, const Tile& tile, const Shared& shared) const {
+    const int lane = threadIdx.x;
+    Line* lines = shared.fixed->lines[threadIdx.y];
+    const Adder<float> adder(args.scale, tile.n);
+    const Frame<Adder<float>::Sum, 1, int> d_grid(args.d_grid, i64(tile.n) * COEFFICIENTS);
+    UNROLL for (int start = 0; start < SUMS; start += LINES) {
+      __syncwarp();
+      EACH(i, least(LINES, SUMS - start)) lines[i].columns[lane] = sums[start + i];
+      __syncwarp();
+      const u32 sum = start + lane, k = first * COLUMNS + sum % (SUMS / 2);
+      if (lane >= least(LINES, SUMS - start) || k >= COEFFICIENTS) continue;
+      Quad columns[WARP / 4];
+      EACH(q, WARP / 4) columns[q] = lines[lane].quads[q];
+      auto* nodes = d_grid.at(k * int(args.grid.c) + z, sum < SUMS / 2 ? tile.above : tile.below, tile.first_node);
+      ROLLED for (int node = 0; node < tile.nodes; ++node) {
+        float halves[2] = {};  // two chains of sums, so that neither waits
+        EACH(q, WARP / 4) {
+          const Quad shares = shared.shares[node].quads[q];
+          EACH(j, 4) halves[j % 2] += shares[j] * columns[q][j];
         }
-      pixel.store_gradients(args, n, y, x, z, [&](int k) { return Bins{planes[0][k], planes[1][k]}; });
+        adder.add(nodes + node, halves[0] + halves[1]);
+      }
     }
-    if (!NEED_GRID) continue;
+  }
+};
+
+KERNEL(THREADS)(const Args args, const Origin origin) {
+  extern __shared__ Quad memory[];
+  const Tile tile(args, origin);
+  const Shared shared(memory, args, tile);
+  const int lane = threadIdx.x, warp = threadIdx.y, bins = args.grid.c, band_rows = args.band_rows;
+  const Table<true> table(shared.table, bins, tile);
+
+  ROLLED for (int top = 0; top < tile.rows; top += band_rows) {
+    const Band band{top, least(band_rows, tile.rows - top)};
+    const Arrivals arrivals(args, tile, band);
+    if (top > 0) {
+      __syncthreads();  // the last band's tasks are done
+    } else {
+      if (NEED_PIXELS) table.fill(args.grid);
+      ROLLED for (int i = warp; i < tile.nodes; i += WARPS) {
+        const auto [lower, upper, t] = tile.column;
+        const int node = tile.first_node + i;
+        shared.shares[i].columns[lane] = (node == lower ? 1 - t : 0) + (node == upper ? t : 0);
+      }
+    }
+    ROLLED for (int z = warp; z < bins; z += WARPS) shared.members[z][lane] = 0;
+    if (warp == 0 && lane == 0) shared.fixed->next_task = WARPS;
+    __syncthreads();
+    arrivals.put(shared, Axes(args).z, tile.inside);
     __syncthreads();
 
-    UNROLL for (int r = 0; r < WARPS; ++r)
-      UNROLL for (int b = 0; b < BINS_PER_WARP; ++b) {
-        const float weight = 1 - fabsf(shared.depths[r][lane] - (warp + b * WARPS));
-        if (weight <= 0) continue;
-        Quad record[RECORD_WORDS];
-        UNROLL for (int word = 0; word < RECORD_WORDS; ++word) record[word] = shared.records[r][word][lane];
-        const float below = weight * row_t(first + r), weights[] = {weight - below, below};
-        UNROLL for (int side = 0; side < 2; ++side)
-          EACH(o, OUTPUTS) {
-            const float grad = weights[side] * record[(INPUTS + o) / 4][(INPUTS + o) % 4];
-            EACH(i, COLUMNS) sums[b][side][o * COLUMNS + i] += i < INPUTS ? grad * record[i / 4][i % 4] : grad;
-          }
+    // The bins come first, since some of them take long.
+    const int bin_tasks = NEED_GRID ? bins * GROUPS : 0, runs = NEED_PIXELS ? (band.rows + RUN - 1) / RUN : 0;
+    ROLLED for (int task = warp; task < bin_tasks + runs;) {
+      if (task < bin_tasks) {
+        const int z = u32(task) / GROUPS, first = u32(task) % GROUPS * GROUP;
+        const u32 members = shared.members[z][lane] | shared.members[greatest(z - 1, 0)][lane];
+        if (__any_sync(WHOLE_WARP, members)) {
+          BinSums sums{z, first};
+          sums.add(tile, band, shared.rows, members);
+          sums.flush(args, tile, shared);
+        }
+      } else if (tile.inside) {
+        const int r = (task - bin_tasks) * RUN;
+        store_pixel_gradients(args, tile, table, shared.rows + r, top + r);
       }
-  }
-  if (!NEED_GRID) return;
-
-  __syncthreads();
-  const int cell_end = WARP - __clz(__match_any_sync(WHOLE_WARP, column.lower));
-  if (warp == 0) shared.columns[lane] = column, shared.cell_ends[lane] = cell_end;
-  UNROLL for (int b = 0; b < BINS_PER_WARP; ++b)
-    if (const int z = warp + b * WARPS; z < BINS)
-      UNROLL for (int i = 0; i < 2 * COEFFICIENTS; ++i)
-        shared.sums[z * 2 * COEFFICIENTS + i][lane] = sums[b][i / COEFFICIENTS][i % COEFFICIENTS];
-  __syncthreads();
-
-  const Adder<float> adder(args.scale, n);
-  for (int i = warp * WARP + lane; i < BINS * 2 * COEFFICIENTS; i += WARP * WARPS) {
-    const int k = i % COEFFICIENTS, side = i / COEFFICIENTS % 2, z = i / (2 * COEFFICIENTS);
-    auto* line = args.d_grid.at(i64(n) * COEFFICIENTS + k, z, side ? rows[1] : rows[0], 0);
-    for (int start = 0, end; start < WARP; start = end) {  // once for each cell that the columns cross
-      const Cell cell = shared.columns[start];
-      end = shared.cell_ends[start];
-      float total = 0, right = 0;
-      for (int c = start; c < end; ++c) total += shared.sums[i][c], right += shared.sums[i][c] * shared.columns[c].t;
-      adder.add(line + cell.lower, total - right);
-      adder.add(line + cell.upper, right);
+      if (lane == 0) task = atomicAdd(&shared.fixed->next_task, 1);
+      task = __shfl_sync(WHOLE_WARP, task, 0);
     }
   }
 }

@@ -6,6 +6,16 @@
 
 constexpr bool NEED_PIXELS = NEED_IMAGE || NEED_GUIDE;
 
+// From that of the guide's depth in the grid. Outside the outer bins, the guide has no effect.
+INLINE Real guide_gradient(Axis axis, Real depth, Real d_depth) {
+  return depth > 0 && depth < axis.nodes - 1 ? d_depth * axis.span : 0;
+}
+
+// An image that is its own guide also gets the gradient of that.
+INLINE T image_gradient(int i, Real d_in, Real d_guide) {
+  return narrow<T>(GUIDE_IS_GIVEN ? d_in : d_in + Real(luma_weight(i)) * d_guide);
+}
+
 // A coefficient in the bins below and above the guide.
 struct Bins { Real lower, upper; };
 
@@ -37,11 +47,8 @@ struct BackwardPixel : Pixel {
       if (i < INPUTS) d_in[i] = lower + z.t * rise;
       d_depth += i < INPUTS ? rise * in[i] : rise;
     }
-    // The guide has no effect outside the outer bins. Past the last the two bins are the same, so that needs no test.
-    const Real d_guide = z.lower + z.t > 0 ? d_depth * Real(Axes(args).z.span) : 0;
+    const Real d_guide = guide_gradient(Axes(args).z, z.lower + z.t, d_depth);
     if (NEED_GUIDE) *args.d_guide.at(n, 0, y, x) = narrow<G>(d_guide);
-    if (NEED_IMAGE)
-      EACH(i, INPUTS)
-        *args.d_image.at(n, i, y, x) = narrow<T>(GUIDE_IS_GIVEN ? d_in[i] : d_in[i] + Real(luma_weight(i)) * d_guide);
+    if (NEED_IMAGE) EACH(i, INPUTS) *args.d_image.at(n, i, y, x) = image_gradient(i, d_in[i], d_guide);
   }
 };

@@ -14,8 +14,9 @@ using Real = RealOf<T>;
 constexpr int COLUMNS = INPUTS + HAS_OFFSET, COEFFICIENTS = OUTPUTS * COLUMNS;
 constexpr int PADDED = (COEFFICIENTS + 3) / 4 * 4;  // whole 16-byte words
 
-// Unrolled, the channel loops keep their arrays in registers; for hundreds of channels nothing could.
-#if INPUTS * OUTPUTS <= 64
+// Unrolled, the channel loops keep their arrays in registers; for hundreds of channels nothing could. The GPU's
+// kernels that work on runs are not chosen for so many.
+#if INPUTS * OUTPUTS <= 64 || defined(RUN)
 #define EACH(i, count) UNROLL for (int i = 0; i < count; ++i)
 #else
 #define EACH(i, count) for (int i = 0; i < count; ++i)
@@ -26,6 +27,12 @@ template <class E> INLINE Real to_unit(E value) { return widen(value) * (Real(1)
 template <class E> INLINE E from_unit(Real value) { return narrow<E>(value * WHITE<E>); }
 
 template <class V> INLINE V lerp(V a, V b, V t) { return a + t * (b - a); }
+
+// Of numbers that are not negative, which is quicker.
+template <class Index> INLINE Index quotient(Index a, Index b) {
+  using Unsigned = Either<sizeof(Index) == 4, u32, u64>;
+  return Unsigned(a) / Unsigned(b);
+}
 
 // The two nodes on either side of a position, and how far it is from the first to the second.
 struct Cell {
@@ -38,7 +45,7 @@ struct Cell {
 struct Axis {
   int nodes, span;
 
-  INLINE Axis(int nodes, bool align_corners) : nodes(nodes), span(nodes - align_corners) {}
+  INLINE Axis(int nodes, bool align_corners) : nodes(nodes), span(nodes - (align_corners && nodes > 1)) {}
 
   // The distance from 0 to the first node, in half cells.
   INLINE int margin() const { return 1 + span - nodes; }
@@ -54,16 +61,21 @@ struct Axis {
     return {lower, least(lower + 1, nodes - 1), at - lower};
   }
 
-  // Integers keep this exact for any size.
-  INLINE Cell cell_of_pixel(i64 i, i64 size) const {
-    const i64 numerator = greatest((2 * i + 1) * span - margin() * size, 0ll);
-    const int lower = numerator / (2 * size);
-    return {lower, least(lower + 1, nodes - 1), Real(numerator - lower * 2 * size) / Real(2 * size)};
+  // How far pixel i lies past a node, in cells times 2 * size. That is a whole number, which keeps it exact for any
+  // size. An Index must hold 2 * size * (nodes + 1).
+  template <class Index> INLINE Index past(int node, int i, Index size) const {
+    return (2 * Index(i) + 1) * span - (2 * node + margin()) * size;
   }
 
-  // The first pixel whose lower node is `node` or later.
-  INLINE int first_pixel(i64 node, i64 size) const {
-    return node == 0 ? 0 : node >= span ? size : ((2 * node + margin()) * size + span - 1) / (2 * span);
+  template <class Index> INLINE Cell cell_of_pixel(int i, Index size) const {
+    const Index from_first = greatest<Index>(past(0, i, size), 0);
+    const int lower = quotient(from_first, 2 * size);
+    return {lower, least(lower + 1, nodes - 1), Real(from_first - lower * 2 * size) / Real(2 * size)};
+  }
+
+  // The first pixel that lies on `node` or past it, or `size` if none does.
+  template <class Index> INLINE int first_pixel(int node, Index size) const {
+    return node < 0 ? 0 : least<Index>(quotient<Index>((2 * node + margin()) * size + span - 1, 2 * span), size);
   }
 };
 
@@ -76,13 +88,15 @@ struct Axes {
 };
 
 // `coefficient(k)` is the grid's channel k at this pixel.
+template <class V, class Coefficient> INLINE V output(int o, Coefficient coefficient, const V (&in)[INPUTS]) {
+  V sum = HAS_OFFSET ? coefficient(o * COLUMNS + INPUTS) : V{};
+  EACH(i, INPUTS) sum += coefficient(o * COLUMNS + i) * in[i];
+  return sum;
+}
+
 template <class V, class Coefficient>
 INLINE void apply(Coefficient coefficient, const V (&in)[INPUTS], V (&out)[OUTPUTS]) {
-  EACH(o, OUTPUTS) {
-    V sum = HAS_OFFSET ? coefficient(o * COLUMNS + INPUTS) : V{};
-    EACH(i, INPUTS) sum += coefficient(o * COLUMNS + i) * in[i];
-    out[o] = sum;
-  }
+  EACH(o, OUTPUTS) out[o] = output(o, coefficient, in);
 }
 
 struct ForwardArgs {

@@ -8,8 +8,9 @@ import numpy as np
 
 from warpcli.ops.arrays import Array
 from warpcli.ops.bilateral import Slice
+from warpcli.ops.bilateral.cpu_plan import suits_lanes
 from warpcli.ops.bilateral.guides import LearntGuide
-from warpcli.ops.bilateral.plan import Problem
+from warpcli.ops.bilateral.problem import Problem
 from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
@@ -42,7 +43,7 @@ class SliceYuv:
         if isinstance(device, Gpu):
             kernel = problem.kernel("cuda_yuv.cu", **constants)
             return device.prepare_each(kernel, layouts, *chroma.shape[2:], scalars=problem.scalars)
-        tuned = device.vectorised and problem.tunable
+        tuned = suits_lanes(device, problem)
         kernel = problem.kernel("cpu_yuv.cpp", **constants, TUNED=tuned, BINS=problem.bins if tuned else 0)
         return device.prepare(kernel, layouts, problem.scalars, tasks=chroma.shape[2])
 
