@@ -23,14 +23,15 @@ def unaligned(inputs: list[Tensor]) -> list[Tensor]:
 
 
 def variations(count: int, height: int, width: int) -> Iterator[tuple[str, Case, Change]]:
-    for op in ("warp", "slice", "shift"):
-        plain = Case(op, (count, 24 if op == "shift" else 3, height, width))
+    for op in ("warp", "slice", "shift", "splat", "correlation"):
+        shape = {"shift": (24, height, width), "correlation": (32, height // 8, width // 8)}.get(op, (3, height, width))
+        plain = Case(op, (count, *shape))
         for layout, case in (("planar", plain), ("interleaved", replace(plain, interleaved=True))):
-            for channels in (1, 2, 3, 4, 5):
-                yield f"{layout}, {channels} channels", replace(case, shape=(count, channels, height, width)), list
-            for dtype in ("uint8", "uint16", "float16"):
+            for channels in (1, 2, 3, 4, 5, 8):
+                yield f"{layout}, {channels} channels", replace(case, shape=(count, channels, *shape[1:])), list
+            for dtype in ("float16",) if op == "correlation" else ("uint8", "uint16", "float16"):
                 yield f"{layout}, {dtype}", replace(case, dtype=dtype), list
-            yield f"{layout}, odd width", replace(case, shape=(*case.shape[:3], width - 1)), list
+            yield f"{layout}, odd width", replace(case, shape=(*case.shape[:3], shape[2] - 1)), list
             yield f"{layout}, unaligned", case, unaligned
             yield f"{layout}, one 64x64 frame", replace(case, shape=(1, case.shape[1], 64, 64)), list
             if op == "warp":
@@ -39,6 +40,10 @@ def variations(count: int, height: int, width: int) -> Iterator[tuple[str, Case,
                     ("interpolation", ("nearest", "bicubic")),
                 ):
                     yield from ((f"{layout}, {value}", replace(case, options={name: value}), list) for value in values)
+            if op == "splat":
+                for mode in ("sum", "linear", "softmax"):
+                    yield f"{layout}, {mode}", replace(case, options={"mode": mode}), list
+            if op in ("warp", "splat"):
                 yield f"{layout}, large flow", case, lambda inputs: [inputs[0], 12 * inputs[1]]
                 yield f"{layout}, rough flow", case, lambda inputs: [inputs[0], 40 * torch.randn_like(inputs[1])]
             if op == "slice":

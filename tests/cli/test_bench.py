@@ -14,8 +14,8 @@ def small(monkeypatch):
 
 def test_every_op_is_timed_beside_its_peers(cli, device):
     results = json.loads(cli("bench", "--size", "96x64", "--device", device, "--json", "--plot", "chart.png").out)
-    directions = [f"{op}{way}" for op in ("warp", "slice", "shift") for way in ("", " backward")]
-    assert [case["op"] for case in results["cases"]] == [*directions, "splat"]
+    ops = ("warp", "slice", "shift", "splat", "correlation")
+    assert [case["op"] for case in results["cases"]] == [f"{op}{way}" for op in ops for way in ("", " backward")]
     warp = results["cases"][0]
     assert list(warp["seconds"]) == ["warpcli", "torch", *(["cv2.remap"] if device == "cpu" else [])]
     assert warp["bytes"] == 96 * 64 * 4 * (3 + 2 + 3) and io.read_image("chart.png").std() > 0
@@ -25,6 +25,10 @@ def test_every_op_is_timed_beside_its_peers(cli, device):
 def test_the_table(cli, dtype):
     out = cli("bench", "--size", "96x64", "--dtype", dtype, "--channels-last", "--device", "cpu").out
     assert "of copy" in out and ("backward" in out) == ("float" in dtype)
+
+
+def test_correlation_takes_floats(cli):
+    assert "takes floats" in cli("bench", "--op", "correlation", "--dtype", "uint8", status=2).err
 
 
 def test_a_wrong_result_is_not_timed(refused, monkeypatch):

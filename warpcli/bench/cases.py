@@ -15,7 +15,9 @@ from warpcli.ops.precision import white
 
 # Enough work that a launch or a call counts for nothing: eight 1080p frames on a GPU, one on a CPU.
 _BATCH_PIXELS = {"cpu": 1080 * 1920, "cuda": 8 * 1080 * 1920}
-_SHIFT_CHANNELS, _SHIFT_SIZE = 256, (56, 56)
+# The ops on features: their usual channels, width and height, as in ShiftNet and at PWC-Net's finest level.
+_FEATURES = {"shift": (256, 56, 56), "correlation": (32, 256, 112)}
+_RADIUS = 4
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Case:
             "slice": (nn.bilateral_slice, peers.bilateral_slice),
             "shift": (nn.shift, peers.shift),
             "splat": (nn.splat, peers.splat),
+            "correlation": (partial(nn.correlation, radius=_RADIUS), partial(peers.correlation, radius=_RADIUS)),
         }[self.op]
         return partial(pair[0], **self.options), partial(pair[1], **self.options)
 
@@ -49,13 +52,16 @@ class Case:
             image = (torch.rand(self.shape) * white(dtype)).to(dtype, memory_format=layout)
             if self.op == "shift":
                 return [image, torch.randint(-1, 2, (c, 2), dtype=torch.int32)]
+            if self.op == "correlation":
+                return [torch.randn_like(image), torch.randn_like(image)]
             if self.op == "slice":
                 guide = (0.5 + 0.2 * _hills(n, 1, h, w, 64)[:, 0] + 0.03 * torch.randn(n, h, w)).clamp(0, 1)
                 return [image, guide, torch.randn(n, c * (c + 1), 8, 16, 16)]
             # A moving camera, objects with sharp edges, and an estimator's noise.
             objects = (_hills(n, 1, h, w, h // 6) > 0.8) * torch.randn(n, 2, 1, 1)
             flow = (12 * _hills(n, 2, h, w, h // 3) + 25 * objects) * w / 1920 + 0.1 * torch.randn(n, 2, h, w)
-            return [image, flow.contiguous(memory_format=layout)]
+            weights = [_hills(n, 1, h, w, 32).abs()] if self.options.get("mode") in ("linear", "softmax") else []
+            return [image, flow.contiguous(memory_format=layout), *weights]
 
 
 def usual_cases(
@@ -64,14 +70,14 @@ def usual_cases(
     """Forward and, where there is one, backward. `size` is the width and the height."""
     cases = []
     for op in ops:
-        width, height = size or (_SHIFT_SIZE if op == "shift" else (1920, 1080))
-        elements = 3 * _BATCH_PIXELS[device.type]
-        channels = min(_SHIFT_CHANNELS, max(elements // (width * height), 3)) if op == "shift" else 3
-        count = 1 if op == "splat" else min(max(round(elements / (channels * width * height)), 1), 64)
-        directions = [False, True] if "float" in dtype and op != "splat" else [False]
-        cases += [
-            Case(op, (count, channels, height, width), dtype, back, interleaved or op == "splat") for back in directions
-        ]
+        most_channels, *usual_size = _FEATURES.get(op, (3, 1920, 1080))
+        width, height = size or usual_size
+        # A cost volume has 81 channels of its own, and torch takes a pass for each.
+        elements = 3 * _BATCH_PIXELS[device.type] // (7 if op == "correlation" else 1)
+        channels = min(most_channels, max(elements // (width * height), 3))
+        count = min(max(round(elements / (channels * width * height)), 1), 64)
+        directions = [False, True] if "float" in dtype else [False]
+        cases += [Case(op, (count, channels, height, width), dtype, back, interleaved) for back in directions]
     return cases
 
 

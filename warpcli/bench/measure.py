@@ -38,9 +38,8 @@ def _on_host(call: Call) -> float:
 
 def _on_gpu(calls: Sequence[Call]) -> float:
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    torch.cuda._sleep(
-        4_000_000 * len(calls)
-    )  # cycles in which the host queues the calls, so that its time is not counted
+    # Cycles in which the host queues the calls, so that its time is not counted.
+    torch.cuda._sleep(4_000_000 * len(calls))
     start.record()
     for call in [*calls, *calls]:
         call()
@@ -68,8 +67,8 @@ def measure(
     make = make or (lambda: case.inputs(device))
     sets = [make()]
     sets += [make() for _ in range(min(_CACHE_BYTES[device.type] // _nbytes(sets[0]) + 1, _MOST_SETS))]
-    grads = [torch.randn_like(inputs[0]) if case.backward else None for inputs in sets]
     functions = dict(zip(("warpcli", "torch"), case.functions, strict=True))
+    grads = [torch.randn_like(functions["warpcli"](*inputs)) if case.backward else None for inputs in sets]
     if compiled:
         torch.compiler.reset()
         torch._functorch.config.donated_buffer = False  # each graph is differentiated many times

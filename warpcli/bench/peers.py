@@ -58,16 +58,27 @@ def shift(image: Tensor, offsets: Tensor) -> Tensor:
     return out if bits is image else out.view(image.dtype)
 
 
-def splat(image: Tensor, flow: Tensor) -> Tensor:
-    """Four `index_add_` calls into a frame with a rim, which takes whatever lands outside."""
-    (_, c, height, width), (columns, rows), pixels = image.shape, _centres(image), widen(image)[0].flatten(1)
-    pixels = torch.cat([pixels, torch.ones_like(pixels[:1])])
-    whole = flow[0].floor()
-    (across, down), x, y = flow[0] - whole, columns + whole[0].long() + 1, rows + whole[1].long() + 1
-    sums = pixels.new_zeros(c + 1, (height + 2) * (width + 2))
-    for row, row_weight in ((y, 1 - down), (y + 1, down)):
-        for column, weight in ((x, 1 - across), (x + 1, across)):
+def splat(image: Tensor, flow: Tensor, weight: Tensor | None = None, mode: str = "average") -> Tensor:
+    """Four `scatter_add_` calls into frames with a rim, which takes whatever lands outside."""
+    (n, c, height, width), (columns, rows), pixels = image.shape, _centres(image), widen(image)
+    if mode != "sum":
+        mass = torch.ones_like(pixels[:, :1]) if weight is None else weight.exp() if mode == "softmax" else weight
+        pixels = torch.cat([pixels if weight is None else pixels * mass, mass], 1)
+    whole = flow.detach().floor()
+    (across, down), x, y = (flow - whole).unbind(1), columns + whole[:, 0].long() + 1, rows + whole[:, 1].long() + 1
+    sums = pixels.new_zeros(*pixels.shape[:2], (height + 2) * (width + 2))
+    for row, row_share in ((y, 1 - down), (y + 1, down)):
+        for column, share in ((x, 1 - across), (x + 1, across)):
             index = row.clamp(0, height + 1) * (width + 2) + column.clamp(0, width + 1)
-            sums.index_add_(1, index.flatten(), pixels * (row_weight * weight).flatten())
-    sums = sums.view(1, c + 1, height + 2, width + 2)[..., 1:-1, 1:-1]
-    return _like(sums[:, :c] / sums[:, c:].clamp(min=1e-30), image)
+            terms = (pixels * (row_share * share)[:, None]).flatten(2)
+            sums.scatter_add_(2, index.view(n, 1, -1).expand_as(terms), terms)
+    sums = sums.unflatten(2, (height + 2, width + 2))[..., 1:-1, 1:-1]
+    return _like(sums if mode == "sum" else sums[:, :c] / torch.where(sums[:, c:] == 0, torch.inf, sums[:, c:]), image)
+
+
+def correlation(first: Tensor, second: Tensor, radius: int, dilation: int = 1) -> Tensor:
+    """A product and a mean for each displacement."""
+    (height, width), starts = first.shape[2:], range(0, 2 * radius * dilation + 1, dilation)
+    pixels, padded = widen(first), F.pad(widen(second), [radius * dilation] * 4)
+    costs = [(pixels * padded[..., y : y + height, x : x + width]).mean(1) for y in starts for x in starts]
+    return _like(torch.stack(costs, 1), first)

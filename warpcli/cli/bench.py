@@ -5,7 +5,7 @@ import importlib.util
 import json
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
@@ -16,11 +16,14 @@ from warpcli.errors import DeviceError, FileError
 from warpcli.io.files import write_file
 from warpcli.run.disk import Disk
 
+Op = Literal["all", "warp", "slice", "shift", "splat", "correlation"]
+
 
 def command(
-    op: Annotated[Literal["all", "warp", "slice", "shift", "splat"], typer.Option(help="What to time.")] = "all",
+    op: Annotated[Op, typer.Option(help="What to time.")] = "all",
     size: Annotated[
-        str | None, typer.Option(metavar="WxH", help="1920x1080 by default, and 56x56 for the shift.")
+        str | None,
+        typer.Option(metavar="WxH", help="1920x1080 by default; 56x56 for the shift, 256x112 for correlation."),
     ] = None,
     dtype: Annotated[
         Literal["uint8", "uint16", "float16", "bfloat16", "float32", "float64"], typer.Option(help="Of the images.")
@@ -40,6 +43,9 @@ def command(
     sides = re.fullmatch(r"([1-9][0-9]{0,4})x([1-9][0-9]{0,4})", size.lower()) if size else None
     if size and not sides:
         raise typer.BadParameter(f"{size!r} is not a width and a height, as in 1280x720", param_hint="--size")
+    offered = [name for name in get_args(Op)[1:] if name != "correlation" or "float" in dtype]
+    if op not in ("all", *offered):
+        raise typer.BadParameter(f"correlation takes floats, not {dtype}", param_hint="--dtype")
     if plot:
         _check_plot(plot, overwrite)
 
@@ -50,7 +56,7 @@ def command(
     from warpcli.nn import bridge
 
     on = torch_device(device)
-    ops: list[str] = ["warp", "slice", "shift", "splat"] if op == "all" else [op]
+    ops = offered if op == "all" else [op]
     cases = usual_cases(ops, on, (int(sides[1]), int(sides[2])) if sides else None, dtype, channels_last)
     backend, rows = bridge.kernels_for(torch.empty(0, device=on)).backend, []
     with (

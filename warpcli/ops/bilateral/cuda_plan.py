@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from warpcli.ops.bilateral.problem import Problem
 from warpcli.ops.jit.cuda import MAX_SHARED_BYTES, Gpu
-from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Launch, Layout, ceil_div
-from warpcli.ops.schedule import even_group, widest_group
+from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Launch, Layout, ceil_div, widest_word
+from warpcli.ops.schedule import even_group
 
 _WARP, _THREADS = 32, 128
 _LEAST_TILE_BYTES, _MOST_TILE_PIXELS = 36 << 10, 3072  # of the forward kernel
@@ -104,7 +104,7 @@ def _constants(p: Problem, budget: _Budget, width: int) -> dict[str, int]:
 
 def _pack(*layouts: Layout) -> int:
     side_by_side = all(layout.interleaved and not layout.planar for layout in layouts)
-    return widest_group(layouts, MAX_ALIGNMENT) if side_by_side else 0
+    return widest_word(layouts, MAX_ALIGNMENT) if side_by_side else 0
 
 
 def _cells(p: Problem) -> tuple[int, int]:

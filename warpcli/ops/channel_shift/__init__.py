@@ -37,7 +37,7 @@ class Shift:
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
         image, offsets, out = layouts
         n, c, h, _ = image.shape
-        constants = {"PIXEL": f"u{8 * image.itemsize}", "OFFSET": offsets.ctype}
+        constants: dict[str, object] = {"PIXEL": f"u{8 * image.itemsize}", "OFFSET": offsets.ctype}
         if isinstance(device, Cpu):
             planar = image.planar and out.planar
             kernel = Kernel.of("channel_shift/cpu.cpp", **constants, PLANAR=planar)
