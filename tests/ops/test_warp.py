@@ -114,7 +114,7 @@ def test_empty_image(device):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        ({"image": np.zeros((4, 5), np.int32)}, TypeError, "image has dtype int32; expected one of uint8"),
+        ({"image": np.zeros((4, 5), np.uint32)}, TypeError, "image has dtype uint32; expected one of uint8"),
         ({"image": np.zeros(5)}, ValueError, r"image has shape \(5,\); expected H,W or H,W,C"),
         ({"flow": np.zeros((2, 4, 5))}, ValueError, r"flow has shape \(2, 4, 5\); expected H,W,2 = \(4, 5, 2\)"),
         ({"flow": np.zeros((4, 5, 2), int)}, TypeError, "flow has dtype int64"),

@@ -6,13 +6,18 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from warpcli.ops.checks import PIXELS, check_dtype, check_sides, real_dtype
+from warpcli.ops.checks import MOVABLE, MOVED_AS, PIXELS, check_dtype, check_sides, real_dtype
 from warpcli.ops.jit.array import GpuArray
 
 Array: TypeAlias = Any  # NumPy's, or a `GpuArray`
 
 # A dtype's `name` is worked out in Python on every call, at more than the cost of a small kernel.
-NAMES = {np.dtype(name): name for name in ("uint8", "uint16", "int32", "int64", "float16", "float32", "float64")}
+_OWN_NAMES = {np.dtype(name): name for name in MOVABLE if name != "bfloat16"}
+NAMES = {dtype: MOVED_AS.get(name, name) for dtype, name in _OWN_NAMES.items()}  # as the kernels know them
+
+
+def dtype_name(array: Array) -> str:
+    return _OWN_NAMES.get(array.dtype) or array.dtype.name
 
 
 def as_array(name: str, value: ArrayLike, dtypes: Collection[str]) -> Array:
@@ -20,13 +25,13 @@ def as_array(name: str, value: ArrayLike, dtypes: Collection[str]) -> Array:
     if isinstance(value, GpuArray):
         return value
     array = np.asarray(value)
-    dtype = NAMES.get(array.dtype) or array.dtype.name
+    dtype = dtype_name(array)
     check_dtype(name, dtype, [allowed for allowed in dtypes if allowed != "bfloat16"])
     return np.require(array, dtype, "A")
 
 
-def as_image(value: ArrayLike) -> Array:
-    image = as_array("image", value, PIXELS)
+def as_image(value: ArrayLike, dtypes: Collection[str] = PIXELS) -> Array:
+    image = as_array("image", value, dtypes)
     if image.ndim not in (2, 3):
         raise ValueError(f"image has shape {image.shape}; expected H,W or H,W,C")
     check_sides(*image.shape[:2])

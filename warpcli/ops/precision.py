@@ -4,13 +4,20 @@ import torch
 from torch import Tensor
 
 
+def _is_label(dtype: torch.dtype) -> bool:
+    return dtype == torch.bool or (dtype.is_signed and not dtype.is_floating_point)
+
+
 def widen(image: Tensor) -> Tensor:
+    """Labels become int64, since no float holds them all."""
+    if _is_label(image.dtype):
+        return image.long()
     return image if image.dtype == torch.float64 else image.float()
 
 
 def narrow(values: Tensor, dtype: torch.dtype) -> Tensor:
-    """Integers round to nearest and saturate."""
-    if not dtype.is_floating_point:
+    """Integer pixels round to nearest and saturate."""
+    if not (dtype.is_floating_point or _is_label(dtype)):
         values = values.nan_to_num(0).round().clamp(0, torch.iinfo(dtype).max)
     return values.to(dtype)
 

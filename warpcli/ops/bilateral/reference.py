@@ -1,5 +1,7 @@
 """The bilateral slice in plain torch."""
 
+from itertools import product
+
 import torch
 from torch import Tensor
 
@@ -21,16 +23,19 @@ def bilateral_slice(
     x = (torch.arange(w, device=image.device, dtype=torch.float64) + 0.5) / w
     y = (torch.arange(h, device=image.device, dtype=torch.float64)[:, None] + 0.5) / h
 
-    coefficients = pixels.new_zeros(n, k, h, w)
-    for z, z_weight in _neighbours(guide, bins, align_corners):
-        for row, y_weight in _neighbours(y, node_rows, align_corners):
-            for column, x_weight in _neighbours(x, nodes, align_corners):
-                index = ((z * node_rows + row) * nodes + column).flatten(1)[:, None].expand(-1, k, -1)
-                weight = (z_weight * y_weight * x_weight).to(pixels.dtype)[:, None]
-                coefficients = coefficients + weight * grid.flatten(2).gather(2, index).view(n, k, h, w)
+    rows, columns = _neighbours(y, node_rows, align_corners), _neighbours(x, nodes, align_corners)
+    corners = [
+        ((row * nodes + column).flatten(), (y_weight * x_weight).flatten().to(pixels.dtype))
+        for (row, y_weight), (column, x_weight) in product(rows, columns)
+    ]
+    values, coefficients = grid.flatten(2), pixels.new_zeros(())
+    for z, z_weight in _neighbours(guide[:, None], bins, align_corners):
+        layer, z_weight = z.flatten(2) * (node_rows * nodes), z_weight.flatten(2)
+        for corner, weight in corners:
+            coefficients = coefficients + z_weight * weight * values.gather(2, (layer + corner).expand(-1, k, -1))
 
-    columns = c + int(has_offset)
-    maps = coefficients.view(n, k // columns, columns, h, w)
+    terms = c + int(has_offset)
+    maps = coefficients.view(n, k // terms, terms, h, w)
     out = (maps[:, :, :c] * pixels[:, None]).sum(2) + (maps[:, :, c] if has_offset else 0)
     return narrow(out * white(image.dtype), image.dtype)
 

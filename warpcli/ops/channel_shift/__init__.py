@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from warpcli.ops.arrays import Array, as_array, as_batch, as_image
 from warpcli.ops.channel_shift import cuda_plan
-from warpcli.ops.checks import INTEGERS, MAX_SIDE, check_shape
+from warpcli.ops.checks import INTEGERS, MAX_SIDE, MOVABLE, check_shape
 from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
@@ -30,7 +30,7 @@ class Shift:
     sign: int = 1
 
     def __call__(self, engine: Engine, image: ArrayLike, offsets: ArrayLike) -> Array:
-        image, offsets = as_image(image), as_array("offsets", offsets, INTEGERS)
+        image, offsets = as_image(image, MOVABLE), as_array("offsets", offsets, INTEGERS)
         check_shape("offsets", offsets.shape, "C,2", as_batch(image).shape[1], 2)
         return engine.run(self, [as_batch(image), as_table(offsets)], image.shape)
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from numpy.typing import ArrayLike
 
-from warpcli.ops.arrays import Array, as_array, as_batch, as_image, as_real
-from warpcli.ops.checks import FLOATS, check_choice, check_shape
+from warpcli.ops.arrays import Array, as_array, as_batch, as_image, as_real, dtype_name
+from warpcli.ops.checks import FLOATS, MOVABLE, check_blending, check_choice, check_shape
 from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
@@ -36,7 +36,8 @@ class Warp:
         check_choice("border", self.border, BORDERS)
 
     def __call__(self, engine: Engine, image: ArrayLike, flow: ArrayLike) -> Array:
-        image, flow = as_image(image), as_array("flow", flow, FLOATS)
+        image, flow = as_image(image, MOVABLE), as_array("flow", flow, FLOATS)
+        check_blending(dtype_name(image), self.interpolation)
         check_shape("flow", flow.shape, "H,W,2", *image.shape[:2], 2)
         return engine.run(self, [as_batch(image), as_batch(as_real(flow, image))], image.shape)
 

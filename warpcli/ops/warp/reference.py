@@ -1,6 +1,7 @@
 """The warp in plain torch: the specification, the tests' oracle, and what runs where nothing can be compiled."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -15,9 +16,10 @@ def flow_warp(
     border: str = "blank",
 ) -> Tensor:
     pixels = widen(image).flatten(2)
+    flow = flow.to(torch.promote_types(pixels.dtype, torch.float32))
     out = torch.zeros_like(pixels)
-    for index, weight in footprint(flow.to(pixels.dtype), interpolation, border):
-        out = out + times(weight, pixels.gather(2, index.expand_as(pixels)))
+    for index, weight in footprint(flow, interpolation, border):
+        out = out + times(weight.to(pixels.dtype), pixels.gather(2, index.expand_as(pixels)))
     return narrow(out.view(image.shape), image.dtype)
 
 
@@ -29,20 +31,23 @@ def warp_plane(plane: Tensor, flow: Tensor, interpolation: str, border: str, bla
 def footprint(flow: Tensor, interpolation: str, border: str) -> Iterator[tuple[Tensor, Tensor]]:
     """For each tap: the number of the pixel that each vector reaches, and its weight. Both are N,1,H*W."""
     h, w = flow.shape[2:]
-    live = (flow.abs() <= 1e9).all(1)
-    u, v = torch.where(live[:, None], flow, 0).unbind(1)
-    x = torch.arange(w, device=flow.device) + u.floor().long()
-    y = torch.arange(h, device=flow.device)[:, None] + v.floor().long()
+    live = (flow.abs() <= 1e9).all(1, keepdim=True)
+    flow = torch.where(live, flow, 0)
+    whole = flow.floor()
+    x = (torch.arange(w, device=flow.device) + whole[:, :1].long()).flatten(2)
+    y = (torch.arange(h, device=flow.device)[:, None] + whole[:, 1:].long()).flatten(2)
+    live, fraction = live.flatten(2), (flow - whole).flatten(2)
     if border == "blank":
         live = live & (x >= 0) & (x < w) & (y >= 0) & (y < h)
-    for row, row_weight in _taps(y, v - v.floor(), h, interpolation, border):
-        for column, column_weight in _taps(x, u - u.floor(), w, interpolation, border):
-            yield (row * w + column).flatten(1)[:, None], (live * row_weight * column_weight).flatten(1)[:, None]
+    rows = [(row * w, live * weight) for row, weight in _taps(y, fraction[:, 1:], h, interpolation, border)]
+    columns = _taps(x, fraction[:, :1], w, interpolation, border)
+    for (row, row_weight), (column, column_weight) in product(rows, columns):
+        yield row + column, row_weight * column_weight
 
 
 def times(weight: Tensor, values: Tensor) -> Tensor:
     """No weight gives 0, even of an infinity or a NaN."""
-    return weight * torch.where((weight != 0) | values.isfinite(), values, 0)
+    return weight * torch.where((weight != 0) | (values.abs() < torch.inf), values, 0)  # ONNX's IsInf takes no labels
 
 
 def _taps(whole: Tensor, t: Tensor, size: int, interpolation: str, border: str) -> Iterator[tuple[Tensor, Tensor]]:
@@ -55,7 +60,7 @@ def _taps(whole: Tensor, t: Tensor, size: int, interpolation: str, border: str) 
         taps = [(whole - 1, _far(t)), (whole, _near(t)), (whole + 1, _near(1 - t)), (whole + 2, _far(1 - t))]
     for index, weight in taps:
         if border == "reflect":
-            period = max(2 * (size - 1), 1)
+            period = (index.new_zeros(()) + 2 * (size - 1)).clamp(min=1)  # `max` would fix an exported size
             yield torch.minimum(index % period, -index % period), weight
         else:
             clamped = index.clamp(0, size - 1)
