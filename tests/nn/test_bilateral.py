@@ -259,9 +259,9 @@ def test_gradient_descent_recovers_a_grid(device):
         ({"grid": torch.zeros(2, 12, 2, 2, 2)}, ValueError, r"grid has shape \(2, 12, 2, 2, 2\); expected N,K,D,Gh,Gw"),
         ({"grid": torch.zeros(1, 12, 2, 2, 2).int()}, TypeError, "grid has dtype int32"),
         (
-            {"guide": torch.zeros(1, 1, 4, 5)},
+            {"guide": torch.zeros(1, 3, 4, 5)},
             ValueError,
-            r"guide has shape \(1, 1, 4, 5\); expected N,H,W = \(1, 4, 5\)",
+            r"guide has shape \(1, 3, 4, 5\); expected N,1,H,W = \(1, 1, 4, 5\)",
         ),
     ],
 )

@@ -13,7 +13,9 @@ from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu, find_gpu
 from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Launch, Layout
 
-_DTYPE_NAMES = {getattr(torch, name): name for name in (*checks.PIXELS, *checks.INTEGERS)}
+Processor = Cpu | Gpu
+
+_DTYPE_NAMES = {getattr(torch, name): name for name in (*checks.MOVABLE, *checks.INTEGERS)}
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -28,9 +30,44 @@ def check_tensor(name: str, value: object, dtypes: Collection[str], image: Tenso
         raise ValueError(f"{name} is on {value.device}; expected the image's device, {image.device}")
 
 
-def check_image(image: Tensor) -> None:
-    check_tensor("image", image, checks.PIXELS)
-    checks.check_shape("image", image.shape, "N,C,H,W", None, None, None, None)
+def check_image(image: Tensor, dtypes: Collection[str] = checks.PIXELS) -> None:
+    check_tensor("image", image, dtypes)
+    if image.ndim != 4:
+        raise ValueError(f"image has shape {tuple(image.shape)}; expected N,C,H,W")
+
+
+def as_batch(name: str, tensor: Tensor, axes: str, n: int, *sizes: int | None) -> Tensor:
+    """Checks the shape, as `check_shape` does. A batch of 1 becomes a view that serves all `n`."""
+    shape = tensor.shape
+    batch = shape[0] if shape else 0
+    # A traced graph must not take two sizes for equal only because its example's are, as when one is a symbol.
+    alike = type(batch) is type(n) and not torch.jit.is_tracing() and batch == n
+    shared = not alike and batch == 1
+    checks.check_shape(name, shape, axes, 1 if shared else n, *sizes)
+    return tensor.expand(n, *shape[1:]) if shared else tensor
+
+
+def as_flow(flow: Tensor, image: Tensor) -> Tensor:
+    check_tensor("flow", flow, checks.FLOATS, image)
+    n, _, h, w = image.shape
+    return as_batch("flow", as_real(flow, image), "N,2,H,W", n, 2, h, w)
+
+
+def as_plane(name: str, tensor: Tensor, image: Tensor, *, keepdim: bool) -> Tensor:
+    """Takes N,1,H,W or N,H,W, and gives the first with `keepdim` and else the second."""
+    n, _, h, w = image.shape
+    if tensor.ndim == 4:
+        tensor = as_batch(name, tensor, "N,1,H,W", n, 1, h, w)
+        return tensor if keepdim else tensor.squeeze(1)
+    tensor = as_batch(name, tensor, "N,H,W", n, h, w)
+    return tensor.unsqueeze(1) if keepdim else tensor
+
+
+def empty_planes(like: Tensor, channels: int) -> Tensor:
+    """Another count of channels, in the same dtype and memory format."""
+    n, c, h, w = like.shape
+    memory_format = torch.channels_last if c > 1 and like.stride(1) < like.stride(3) else torch.contiguous_format
+    return torch.empty((n, channels, h, w), dtype=like.dtype, device=like.device, memory_format=memory_format)
 
 
 def real_dtype(image: Tensor) -> torch.dtype:
@@ -43,7 +80,7 @@ def as_real(tensor: Tensor, image: Tensor) -> Tensor:
 
 
 @cache
-def processor(device: torch.device) -> Cpu | Gpu | None:
+def processor(device: torch.device) -> Processor | None:
     """None where there are no kernels for this device, and the reference must run."""
     if device.type == "cpu":
         return cpu_or_warn()
@@ -57,14 +94,13 @@ def processor(device: torch.device) -> Cpu | Gpu | None:
         return None
 
 
-def kernels_for(tensor: Tensor) -> Cpu | Gpu:
-    """For a graph that was traced where there were kernels."""
+def kernels_for(tensor: Tensor) -> Processor:
     if (on := processor(tensor.device)) is None:
         raise DeviceError(f"no kernels can be built for {tensor.device}: see warpcli doctor")
     return on
 
 
-def launch(planner: Planner, on: Cpu | Gpu, tensors: Sequence[Tensor | None]) -> None:
+def launch(planner: Planner, on: Processor, tensors: Sequence[Tensor | None]) -> None:
     """Every tensor has four axes; None stands for an optional one that is left out."""
     addresses = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
     forms = [
@@ -78,8 +114,13 @@ def launch(planner: Planner, on: Cpu | Gpu, tensors: Sequence[Tensor | None]) ->
 
 @lru_cache(maxsize=1024)
 def _plan(
-    planner: Planner, on: Cpu | Gpu, *forms: tuple[torch.dtype, torch.Size, tuple[int, ...], int] | None
+    planner: Planner, on: Processor, *forms: tuple[torch.dtype, torch.Size, tuple[int, ...], int] | None
 ) -> Launch:
-    layouts = [Layout(dtype_name(form[0]), tuple(form[1]), *form[2:]) if form else ABSENT for form in forms]
+    layouts = [Layout(_kernel_dtype(form[0]), tuple(form[1]), *form[2:]) if form else ABSENT for form in forms]
     checks.check_sides(*layouts[0].shape[2:])
     return planner.plan(on, layouts)
+
+
+def _kernel_dtype(dtype: torch.dtype) -> str:
+    name = dtype_name(dtype)
+    return checks.MOVED_AS.get(name, name)

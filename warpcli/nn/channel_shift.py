@@ -1,16 +1,15 @@
 """The channel shift as a torch op."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from warpcli.nn import bridge, library
 from warpcli.ops import channel_shift
 from warpcli.ops.channel_shift import reference
-from warpcli.ops.checks import check_shape
+from warpcli.ops.checks import MOVABLE, check_shape
 
 
+@library.unscriptable
 def shift(
     image: Tensor,  # N,C,H,W
     offsets: Tensor,  # C,2
@@ -19,11 +18,7 @@ def shift(
 
     The result keeps the image's dtype and memory format.
     """
-    bridge.check_image(image)
-    bridge.check_tensor("offsets", offsets, ("int8", "int16", "int32", "int64", "uint8"), image)
-    check_shape("offsets", offsets.shape, "C,2", image.shape[1], 2)
-    function = library.route(_op, _run, reference.shift, image, offsets)
-    return function(image, offsets if offsets.element_size() >= 4 else offsets.int(), 1)
+    return _OP(image, offsets, 1)
 
 
 class Shift(torch.nn.Module):
@@ -49,25 +44,22 @@ class Shift(torch.nn.Module):
         return f"{self.channels}, kernel_size={self.kernel_size}, dilation={self.dilation}"
 
 
-def _run(image: Tensor, offsets: Tensor, sign: int) -> Tensor:
-    out = torch.empty_like(image)
-    if (on := bridge.processor(image.device)) is None:
-        out.copy_(reference.shift(image, offsets, sign))
-    elif out.numel():
-        bridge.launch(channel_shift.Shift(sign), on, (image, offsets[None, None], out))
-    return out
+def _prepare(image: Tensor, offsets: Tensor, sign: int) -> library.Arguments:
+    bridge.check_image(image, MOVABLE)
+    bridge.check_tensor("offsets", offsets, ("int8", "int16", "int32", "int64", "uint8"), image)
+    check_shape("offsets", offsets.shape, "C,2", image.shape[1], 2)
+    return image, offsets if offsets.dtype in (torch.int32, torch.int64) else offsets.int(), sign
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    _, offsets, ctx.sign = inputs
-    ctx.save_for_backward(offsets)
+def _launch(on: bridge.Processor, out: Tensor, image: Tensor, offsets: Tensor, sign: int) -> None:
+    bridge.launch(channel_shift.Shift(sign), on, (image, offsets[None, None], out))
 
 
-def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-    return _op(grad, *ctx.saved_tensors, -ctx.sign), None, None
-
-
-_op = library.define(
-    "shift(Tensor image, Tensor offsets, int sign) -> Tensor", _run, lambda image, *_: torch.empty_like(image)
+_OP = library.Op(
+    "shift(Tensor image, Tensor offsets, int sign) -> Tensor",
+    _prepare,
+    lambda image, *_: torch.empty_like(image),
+    _launch,
+    reference.shift,
 )
-library.differentiate(_op, _backward, _save)
+_OP.differentiate(lambda grad, offsets, sign: [_OP.dispatch(grad, offsets, -sign)], ("grad", "offsets", "sign"))

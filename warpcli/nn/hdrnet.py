@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from warpcli.nn import bridge
+from warpcli.nn import bridge, library
 from warpcli.nn.bilateral import bilateral_slice
 from warpcli.ops.bilateral import guides
 from warpcli.ops.checks import check_choice, check_shape
@@ -15,6 +15,7 @@ from warpcli.ops.precision import to_unit
 _VIEW_SIDE = 256
 
 
+@library.unscriptable
 class HDRNet(nn.Module):
     """Predicts a 16x16 bilateral grid from a small view of an image, and applies it at full size.
 
@@ -51,11 +52,7 @@ class HDRNet(nn.Module):
 
     def grid(self, image: Tensor) -> Tensor:
         """N,12,D,16,16, for `bilateral_slice`."""
-        bridge.check_image(image)
-        check_shape("image", image.shape, "N,3,H,W", None, 3, None, None)
-        centres = 2 * torch.arange(_VIEW_SIDE, device=image.device) + 1
-        rows, columns = (centres * side // (2 * _VIEW_SIDE) for side in image.shape[2:])
-        features = to_unit(image)[:, :, rows[:, None], columns].to(self.prediction.weight.dtype)
+        features = _small_view(image).to(self.prediction.weight.dtype)
         for layer in self.splat:
             features = layer(features).relu()
         local = self.local[1](self.local[0](features).relu())
@@ -64,6 +61,20 @@ class HDRNet(nn.Module):
         scene = self.global_fc[0](features.permute(0, 2, 3, 1).flatten(1))
         scene = self.global_fc[2](self.global_fc[1](scene.relu()).relu())
         return self.prediction((local + scene[:, :, None, None]).relu()).unflatten(1, (12, -1))
+
+
+def _small_view(image: Tensor) -> Tensor:
+    bridge.check_image(image)
+    if not torch.jit.is_tracing():  # which would warn of the comparison
+        check_shape("image", image.shape, "N,3,H,W", None, 3, None, None)
+    centres = 2 * torch.arange(_VIEW_SIDE, device=image.device) + 1
+    rows, columns = (centres * side // (2 * _VIEW_SIDE) for side in image.shape[2:])
+    return to_unit(image)[:, :, rows[:, None], columns]
+
+
+# These look at shapes and dtypes, which `torch.fx` does not know, so it must record them as calls.
+torch.fx.wrap("_small_view")
+torch.fx.wrap("to_unit")
 
 
 class _Halving(nn.Conv2d):

@@ -1,0 +1,113 @@
+"""The ways that a model is traced and shipped."""
+
+import io
+
+import onnx
+import onnxruntime
+import pytest
+import torch
+
+from tests.helpers import WILD, random_hdrnet, sprinkle
+from tests.nn.cases import CLOSE, OPS, Model, make_inputs, step
+from warpcli import nn
+from warpcli.enhance.network import Config
+from warpcli.ops.warp import reference
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "error::torch.jit.TracerWarning")
+
+SIZES = {0: "batch", 2: "height", 3: "width"}
+
+
+class Network(torch.nn.Module):
+    """Every module. HDRNet brings the slice."""
+
+    def __init__(self):
+        super().__init__()
+        self.look, self.shift = random_hdrnet(Config(luma_bins=2)), nn.Shift(3)
+        self.warp, self.splat, self.match = nn.FlowWarp(), nn.Splat("softmax"), nn.Correlation(1)
+        self.shift.offsets = make_inputs("shift")[1]
+
+    def forward(self, image, flow):
+        return self.match(self.splat(self.warp(self.shift(self.look(image)), flow), flow, image[:, 0]), image)
+
+
+def frames(**options):
+    image, flow = (tensor.detach() for tensor in make_inputs("flow_warp", **options))
+    return image, sprinkle(flow, WILD)
+
+
+def in_onnxruntime(model, inputs):
+    onnx.checker.check_model(model, full_check=True)
+    assert {node.domain for node in model.graph.node} == {""} and not model.functions
+    session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    feed = {slot.name: tensor.numpy() for slot, tensor in zip(session.get_inputs(), inputs, strict=True)}
+    return torch.from_numpy(session.run(None, feed)[0])
+
+
+def through_torchscript(module, inputs):
+    file, axes = io.BytesIO(), {"image": SIZES, "flow": SIZES}
+    torch.onnx.export(module, inputs, file, dynamo=False, input_names=list(axes), dynamic_axes=axes)
+    return onnx.load_from_string(file.getvalue())
+
+
+def through_dynamo(module, inputs):
+    return torch.onnx.export(module, inputs, dynamo=True, dynamic_shapes=[SIZES] * 2, verbose=False).model_proto
+
+
+@pytest.mark.parametrize("export", [through_dynamo, through_torchscript])
+def test_onnx_has_standard_operators_and_dynamic_sizes(export):
+    network = Network().eval()
+    model = export(network, frames(batch=1))
+    for inputs in (frames(batch=3, size=(9, 33)), frames(batch=1, size=(1, 1920))):
+        torch.testing.assert_close(in_onnxruntime(model, inputs), network(*inputs), **CLOSE)
+
+
+@pytest.mark.parametrize(
+    ("interpolation", "border", "dtype"), [("bicubic", "reflect", torch.float32), ("nearest", "edge", torch.int64)]
+)
+def test_onnx_with_the_warps_other_options(interpolation, border, dtype):
+    example, (image, flow) = frames(), frames(batch=3, size=(9, 5))
+    image = image if dtype.is_floating_point else torch.randint(-(2**62), 2**62, image.shape)
+    model = through_torchscript(nn.FlowWarp(interpolation, border), (example[0].to(dtype), example[1]))
+    expected = reference.flow_warp(image, flow, interpolation, border)
+    torch.testing.assert_close(in_onnxruntime(model, (image, flow)), expected)
+
+
+def test_onnx_from_a_program_that_was_exported_earlier():
+    shift, inputs = Network().shift.eval(), frames()[:1]
+    model = torch.onnx.export(torch.export.export(shift, inputs), dynamo=True, verbose=False).model_proto
+    assert torch.equal(in_onnxruntime(model, inputs), shift(*inputs))
+
+
+def test_an_exported_program_keeps_the_ops_and_their_gradients():
+    batch = {0: torch.export.Dim("batch")}
+    inputs, others = make_inputs("model"), make_inputs("model", batch=3)
+    inputs[3] = others[3] = make_inputs("model", batch=1)[3]  # one grid, for a batch of any size
+    program = torch.export.export(Model(), tuple(inputs), dynamic_shapes=[batch, batch, batch, None, None])
+    assert all(f"warpcli.{name}" in str(program.run_decompositions().graph) for name in OPS)
+    torch.testing.assert_close(step(program.module(), others), step(Model(), others), **CLOSE)
+
+
+def saved_trace(module):
+    file = io.BytesIO()
+    torch.jit.save(torch.jit.trace(module, frames()), file)
+    return torch.jit.load(io.BytesIO(file.getvalue()))
+
+
+@pytest.mark.parametrize("trace", [torch.fx.symbolic_trace, saved_trace])
+def test_a_trace_keeps_the_ops_and_serves_other_shapes(trace):
+    network, (image, flow) = Network().eval(), frames(batch=3, size=(9, 33))
+    traced = trace(network)
+    assert str(getattr(traced, "inlined_graph", traced.graph)).count("warpcli") >= len(OPS)
+    torch.testing.assert_close(traced(image, flow[:1]), network(image, flow[:1]), **CLOSE)
+
+
+def test_fx_traces_the_functions():
+    inputs = make_inputs("model")
+    torch.testing.assert_close(step(torch.fx.symbolic_trace(Model()), inputs), step(Model(), inputs), **CLOSE)
+
+
+def test_torchscript_names_the_way_out():
+    for thing in (*(getattr(nn, name) for name in OPS), *Network().children(), nn.BilateralSlice(), Model()):
+        with pytest.raises(RuntimeError, match=r"use torch\.jit\.trace or torch\.export"):
+            torch.jit.script(thing)
