@@ -79,7 +79,7 @@ def check_forward(device, path, inputs, aligned):
 
 
 def check_gradients(device, path, inputs, aligned, exact):
-    """Gives the gradients as a function, for a test that wants them again."""
+    """Returns a function that finds the gradients again."""
     image, guide, _ = inputs
     # The guide's gradient jumps at each bin centre, so rounding decides it there.
     values = reference.luma(image.double()) if guide is None else guide.double()

@@ -97,7 +97,7 @@ template <class E, int CHANNELS, int PACK> class Column {
   static constexpr int TOGETHER = PACK ? PACK : 1;
   using Packed = Pack<E, TOGETHER>;
 
-  // Left to itself, the compiler takes six instructions for this one.
+  // In plain C++ this multiplies in 64 bits, which takes several times the instructions.
   INLINE E* at(int c, int row) const {
     E* address;
     asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(address) : "r"(row), "r"(row_bytes), "l"(top));

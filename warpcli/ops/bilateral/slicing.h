@@ -28,7 +28,7 @@ template <class E> INLINE E from_unit(Real value) { return narrow<E>(value * WHI
 
 template <class V> INLINE V lerp(V a, V b, V t) { return a + t * (b - a); }
 
-// Of numbers that are not negative, which is quicker.
+// Divides numbers that are not negative, which takes fewer instructions.
 template <class Index> INLINE Index quotient(Index a, Index b) {
   using Unsigned = Either<sizeof(Index) == 4, u32, u64>;
   return Unsigned(a) / Unsigned(b);
