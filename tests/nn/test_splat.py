@@ -59,13 +59,13 @@ def twin(image, flow, weight=None, *, mode):
 @pytest.mark.parametrize(("dtype", "channels", "layout", "mode", "needs"), PATHS)
 @settings(max_examples=15)
 @given(**CASES)
-def test_agrees_with_the_reference(device, dtype, channels, layout, mode, needs, size, reach, exact):
+def test_agrees_with_the_reference(backend, dtype, channels, layout, mode, needs, size, reach, exact):
     inputs = make_case(dtype, channels, mode, size, reach)
-    placed, doubles = [place(t, layout, device) for t in inputs], [place(t, dtype=torch.float64) for t in inputs]
+    placed, doubles = [place(t, layout, backend) for t in inputs], [place(t, dtype=torch.float64) for t in inputs]
     grad, needs = torch.randn_like(inputs[0]), [need and t is not None for need, t in zip(needs, inputs, strict=True)]
     with deterministic(exact):
         out = nn.splat(*placed, mode=mode)
-        found = gradients(nn.Splat(mode), placed, place(grad, layout, device), needs)
+        found = gradients(nn.Splat(mode), placed, place(grad, layout, backend), needs)
     assert out.dtype == inputs[0].dtype and out.stride() == torch.empty_like(placed[0]).stride()
     assert_rounds(out, twin(*doubles, mode=mode))
     assert_gradients(found, gradients(partial(twin, mode=mode), doubles, grad.double(), needs))

@@ -109,9 +109,9 @@ def test_a_batch_past_cudas_grid_limit(device):
 @pytest.mark.large
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last], ids=str)
 def test_more_than_2_to_the_31_elements(device, memory_format):
-    image = torch.empty(1, 520, 2048, 2048, dtype=torch.uint8, device=device, memory_format=memory_format).zero_()
+    image = torch.empty(1, 34, 8101, 8101, dtype=torch.uint8, device=device, memory_format=memory_format).zero_()
     image[0, -1, -1, -1] = 7
-    out = nn.flow_warp(image, torch.ones(1, 2, 2048, 2048, device=device))
+    out = nn.flow_warp(image, torch.ones(1, 2, 8101, 8101, device=device))
     assert out[0, -1, -2:, -2:].tolist() == [[7, 0], [0, 0]]
 
 

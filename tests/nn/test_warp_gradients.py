@@ -26,9 +26,19 @@ PATHS = [
     ("bfloat16", 2, "planar", "bicubic", BOTH),
     ("float64", 4, "planar", "bilinear", BOTH),
 ]
+# On a GPU, eight or more channels are splatted, under the borders that allow it.
+GPU_PATHS = [
+    ("float16", 40, "planar", "bilinear", BOTH),
+    ("bfloat16", 48, "interleaved", "bilinear", BOTH),
+    ("float32", 9, "interleaved crop", "bilinear", IMAGE),
+    ("float64", 8, "strided", "bilinear", BOTH),
+]
 
 
-@pytest.mark.parametrize(("dtype", "channels", "layout", "interpolation", "needs"), PATHS)
+@pytest.mark.parametrize(
+    ("dtype", "channels", "layout", "interpolation", "needs"),
+    [*PATHS, *(pytest.param(*path, marks=pytest.mark.gpu) for path in GPU_PATHS)],
+)
 @settings(max_examples=20)
 @given(size=SIZES, reach=st.sampled_from([0.3, 3, 100]), border=st.sampled_from(BORDERS), exact=st.booleans())
 def test_agrees_with_the_reference(backend, dtype, channels, layout, interpolation, needs, size, reach, border, exact):

@@ -45,13 +45,31 @@ class Splat(torch.nn.Module):
 _splat = cache(splatting.Splat)
 
 
-def fill(
-    out: Tensor, total: Tensor | None, image: Tensor, flow: Tensor, weight: Tensor | None, mode: str, border: str
+def fill_warp_gradients(
+    on: bridge.Processor,
+    d_image: Tensor | None,
+    d_flow: Tensor | None,
+    grad: Tensor,
+    image: Tensor,
+    flow: Tensor,
+    border: str,
 ) -> None:
-    n, _, h, w = image.shape
-    lists = image.new_empty(lists_shape(n, h, w), dtype=torch.int32)
-    op = _splat(mode, torch.are_deterministic_algorithms_enabled(), border)
-    bridge.launch(op, bridge.kernels_for(image), (*map(_run_on, (image, flow, weight)), lists, total, out))
+    """A bilinear warp and a summing splat are each other's gradients, with the image and its gradient exchanged."""
+    op = _op("sum", border)
+    if d_image is not None:
+        _fill(on, op, d_image, None, grad, flow, None)
+    if d_flow is not None:
+        bridge.launch(SplatGradients(op), on, (grad, flow, None, None, None, image, None, d_flow, None))
+
+
+def _op(mode: str, border: str = "zeros") -> splatting.Splat:
+    return _splat(mode, torch.are_deterministic_algorithms_enabled(), border)
+
+
+def _fill(on: bridge.Processor, op: splatting.Splat, out: Tensor, total: Tensor | None, *inputs: Tensor | None) -> None:
+    n, _, h, w = out.shape
+    lists = out.new_empty(lists_shape(n, h, w), dtype=torch.int32)
+    bridge.launch(op, on, (*map(_run_on, inputs), lists, total, out))
 
 
 def _run_on(tensor: Tensor | None) -> Tensor | None:
@@ -80,7 +98,7 @@ def _allocate(image: Tensor, flow: Tensor, weight: Tensor | None, mode: str) -> 
 def _launch(
     on: bridge.Processor, results: tuple[Tensor, Tensor], image: Tensor, flow: Tensor, weight: Tensor | None, mode: str
 ) -> None:
-    fill(*results, image, flow, weight, mode, "zeros")
+    _fill(on, _op(mode), *results, image, flow, weight)
 
 
 def _allocate_gradients(
@@ -109,7 +127,7 @@ def _launch_backward(
     needs: list[bool],
 ) -> None:
     tensors = (image, flow, weight, total, out, grad, *library.only_needed(gradients, needs))
-    bridge.launch(SplatGradients(_splat(mode)), on, tensors)
+    bridge.launch(SplatGradients(_op(mode)), on, tensors)
 
 
 _OP = library.Op(

@@ -5,9 +5,10 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from warpcli.nn import bridge, library
+from warpcli.nn import bridge, library, splatting
 from warpcli.nn.sums import Sums, largest
 from warpcli.ops.checks import MOVABLE, check_blending, check_choice
+from warpcli.ops.jit.cuda import Gpu
 from warpcli.ops.warp import BORDERS, INTERPOLATIONS, Border, Interpolation, Warp, WarpGradients, reference
 
 
@@ -74,17 +75,15 @@ def _launch_backward(
     border: str,
     needs: list[bool],
 ) -> None:
-    d_image, d_flow = gradients
+    d_image, d_flow = library.only_needed(gradients, needs)
+    # The splat's lists cost the same for any number of channels, and spare the atomics and a float32 copy. But it has
+    # no rule for `reflect`, and one thread would walk all that `edge` piles onto a corner.
+    if isinstance(on, Gpu) and image.shape[1] >= 8 and interpolation == "bilinear" and border in ("blank", "zeros"):
+        splatting.fill_warp_gradients(on, d_image, d_flow, grad, image, flow, border)
+        return
     # Every pixel may land on the same one, and a pixel's bicubic weights add up to less than 2 in magnitude.
-    sums = Sums(d_image, lambda: largest(grad) * (2 * image.shape[2] * image.shape[3])) if needs[0] else None
-    tensors = (
-        image,
-        flow,
-        grad,
-        sums.memory if sums else None,
-        d_flow if needs[1] else None,
-        sums.scale if sums else None,
-    )
+    sums = None if d_image is None else Sums(d_image, lambda: largest(grad) * (2 * image.shape[2] * image.shape[3]))
+    tensors = (image, flow, grad, sums.memory if sums else None, d_flow, sums.scale if sums else None)
     bridge.launch(WarpGradients(_warp(interpolation, border)), on, tensors)
     if sums:
         sums.finish()

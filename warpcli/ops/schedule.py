@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, pixel_step, widest_word
+from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, index_type, pixel_step, widest_word
 
 _LEAD_BYTES = 4 << 20  # a little more than an H100 has in hand, and a small part of its L2
 _REGISTERS = 65536  # of a multiprocessor
@@ -65,7 +65,7 @@ class Schedule(NamedTuple):
             PASSES=self.passes,
             RAGGED=c % self.group > 0,
             RESIDENT=_REGISTERS // (self.threads * self.registers) if self.registers and image.itemsize < 8 else 0,
-            INDEX="int" if all(layout.small for layout in layouts) else "i64",
+            INDEX=index_type(*layouts),
         )
         across, threads = self._across(image), self.threads // (1 if self.packed else self.lanes)
         band = self.band or across

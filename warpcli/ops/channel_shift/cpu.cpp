@@ -4,14 +4,9 @@
 //   PLANAR  both tensors have dense rows in each channel, and a task is one plane; else it is one row
 #include "channel_shift/shifting.h"
 #include "include/cpu.h"
+#include "include/widest.h"
 
-#if defined(__AVX512BW__)
-constexpr int BYTES = 64;
-#elif defined(__AVX2__)
-constexpr int BYTES = 32;
-#else
-constexpr int BYTES = 16;
-#endif
+constexpr int BYTES = WIDEST_VECTOR;
 constexpr int LANES = BYTES / sizeof(T), LINE = 64 / sizeof(T);  // the elements of a vector and of a cache line
 typedef u8 Vector __attribute__((vector_size(BYTES)));
 

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div, widest_word
+from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div, index_type, widest_word
 
 
 def plan(gpu: Gpu, layouts: Sequence[Layout], sign: int, constants: dict[str, object]) -> Launch:
     image, _, out = layouts
-    constants = constants | {"INDEX": "int" if image.small and out.small else "i64"}
+    constants = constants | {"INDEX": index_type(image, out)}
     return (_interleaved if out.shape[1] > 1 and out.interleaved else _planar)(gpu, layouts, sign, constants)
 
 

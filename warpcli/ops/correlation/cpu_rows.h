@@ -3,13 +3,10 @@
 #pragma once
 #include "correlation/lattice.h"
 #include "include/cpu.h"
+#include "include/widest.h"
 
 // AVX-512's vectors are no faster here: nearly every load is unaligned, and would span two cache lines.
-#ifdef __AVX2__
-constexpr int VECTOR_BYTES = 32;
-#else
-constexpr int VECTOR_BYTES = 16;
-#endif
+constexpr int VECTOR_BYTES = WIDEST_VECTOR < 32 ? WIDEST_VECTOR : 32;
 typedef Real Reals __attribute__((vector_size(VECTOR_BYTES)));
 constexpr int LANES = VECTOR_BYTES / sizeof(Real);
 

@@ -4,14 +4,9 @@
 //   UNIT  the channels of the first layer
 //   BINS  the grid's depth
 #include "include/cpu.h"
+#include "include/widest.h"
 
-#if defined(__AVX512F__)
-constexpr int LANES = 16;
-#elif defined(__AVX2__)
-constexpr int LANES = 8;
-#else
-constexpr int LANES = 4;
-#endif
+constexpr int LANES = WIDEST_VECTOR / sizeof(float);
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 
 constexpr int VIEW_SIDE = 256, GRID_SIDE = 16, WIDTH = 8 * UNIT, GRID_CHANNELS = 12 * BINS;

@@ -117,6 +117,7 @@ struct Taps {
       UNROLL for (int i = 0; i < TAPS; ++i) groups[j][i] = load_group(image, size, at.y.index[j], at.x.index[i]);
   }
   INLINE auto of(int c) const { return [this, c](int j, int i) { return groups[j][i][c]; }; }
+  INLINE auto widened(int c) const { return [this, c](int j, int i) { return widen(groups[j][i][c]); }; }
 };
 
 // How far ahead of a thread are those that start a few microseconds after it.

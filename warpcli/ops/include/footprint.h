@@ -115,16 +115,3 @@ struct Footprint {
     return sum;
   }
 };
-
-// For a CPU. Calls `use(footprint)`, which is compiled twice: most pixels take a copy with no border rules in it.
-template <class Use>
-INLINE void with_footprint(const Tensor<const Real>& flow, Border border, i64 n, int y, int x, Use use) {
-  const Vector vector{*flow.at(n, 0, y, x), *flow.at(n, 1, y, x)};
-  const int width = flow.w, height = flow.h;
-  if (is_known(vector.u) && is_known(vector.v)) {
-    const Position px = Position::of(x, vector.u), py = Position::of(y, vector.v);
-    if (px.whole > 0 && px.whole < width - 2 && py.whole > 0 && py.whole < height - 2)
-      return use(Footprint::inside(px, py));
-  }
-  use(Footprint::of(x, y, vector, width, height, border));
-}

@@ -109,6 +109,10 @@ INLINE float widen_half(u16 bits) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
   return value;
+#elif defined(__F16C__) && defined(__clang__)
+  __fp16 half;
+  __builtin_memcpy(&half, &bits, sizeof half);
+  return half;
 #elif defined(__F16C__)
   typedef short Halves __attribute__((vector_size(16)));
   return __builtin_ia32_vcvtph2ps(Halves{short(bits)})[0];

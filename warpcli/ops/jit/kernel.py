@@ -80,6 +80,11 @@ def pixel_step(*layouts: Layout) -> int:
     return 1 if all(layout.planar for layout in present) else 0
 
 
+def index_type(*layouts: Layout) -> str:
+    """The C++ type that holds any offset within a sample of these tensors."""
+    return "int" if all(layout.small for layout in layouts) else "i64"
+
+
 def widest_word(layouts: Sequence[Layout], most: int) -> int:
     """The most channels that each of these interleaved tensors can move as one aligned word."""
     group = math.gcd(layouts[0].shape[1], most, MAX_ALIGNMENT // layouts[0].itemsize)

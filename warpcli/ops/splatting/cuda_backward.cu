@@ -31,11 +31,12 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
   if (inside(0)) fetch_ahead(args, n, patch);
 
   Footprint footprints[ROWS];
-  Source sources[ROWS];
+  Source<Real> sources[ROWS];
   UNROLL for (int r = 0; r < ROWS; ++r) {
     const Footprint& at = footprints[r] = Footprint::of(x, row(r), vectors[r], width, height, Border::BORDER);
-    sources[r] = Source(at, WEIGHTED ? load_once<Real>(weight.at(0, row(r), x)) : 1,
-                        [&](int j, int i) { return load<Real>(total.at(0, at.y.index[j], at.x.index[i])); });
+    const auto total_at = [&](int j, int i) { return load<Real>(total.at(0, at.y.index[j], at.x.index[i])); };
+    const Real own_weight = WEIGHTED ? load_once<Real>(weight.at(0, row(r), x)) : 1;
+    sources[r] = {at.x, at.y, mass_and_slope(own_weight, at.live), total_at};
   }
 
   _Pragma("unroll 1") for (int first = patch.lane * GROUP; first < channels; first += LANES * GROUP) {
@@ -46,7 +47,8 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
       const Group values = load_group(ImageFrame<const T>(args.image, n, first), size, row(r), x);
       const Taps grads({args.grad, n, first}, size, footprints[r]), outs({args.out, n, first}, size, footprints[r]);
       UNROLL for (int c = 0; c < GROUP; ++c)
-        if (c < size) gradients[r][c] = sources[r].add_channel(values[c], grads.of(c), outs.of(c));
+        if (c < size)
+          gradients[r][c] = narrow<T>(sources[r].add_channel(widen(values[c]), grads.widened(c), outs.widened(c)));
     }
     UNROLL for (int r = 0; r < ROWS; ++r)
       if (NEED_IMAGE && inside(r)) store_group({args.d_image, n, first}, size, top + r, x, gradients[r]);
@@ -55,8 +57,8 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
   if (!NEED_VALUES) return;
   Real sums[ROWS][3];
   UNROLL for (int r = 0; r < ROWS; ++r) {
-    const auto [d_flow, d_weight] = sources[r].rest(footprints[r]);
-    sums[r][0] = d_flow.u, sums[r][1] = d_flow.v, sums[r][2] = NEED_WEIGHT ? d_weight : 0;
+    const auto rest = sources[r].rest(footprints[r].x, footprints[r].y);
+    sums[r][0] = rest.u, sums[r][1] = rest.v, sums[r][2] = rest.weight;
   }
   sum_over_lanes(sums);
   UNROLL for (int r = 0; r < ROWS; ++r) {

@@ -1,4 +1,4 @@
-// The splat's gradients at one source pixel, for the CPU and the GPU alike. They are a gather from where it landed.
+// The splat's gradients at a source pixel, for the CPU and the GPU alike. They are a gather from where it landed.
 //
 // Constants, beside those of the header: NEED_IMAGE, NEED_FLOW, NEED_WEIGHT.
 #pragma once
@@ -15,47 +15,57 @@ struct BackwardArgs {
   Tensor<Real> d_flow, d_weight;
 };
 
-class Source {
+// What a pixel counts for, and the derivative of that by its weight. One whose flow is unknown counts for nothing.
+template <class V> struct Mass { V value, slope; };
+
+INLINE Mass<Real> mass_and_slope(Real weight, bool known) {
+  if (!WEIGHTED) return {1, 0};
+  const Real mass = known ? mass_of(weight) : 0;
+  return {mass, Mode::MODE == Mode::linear ? 1 : magnitude(weight) > LARGEST_EXPONENT ? 0 : mass};
+}
+
+// V is Real, or a SIMD vector with a pixel in each lane. `x` and `y` have the weights and the slopes of an Axis.
+template <class V> class Source {
  public:
+  struct Rest { V u, v, weight; };
+
   Source() = default;
 
   // `total(j, i)` is the weight that the pixel at that tap got in all.
-  template <class Total> INLINE Source(const Footprint& at, Real weight, Total total) : dots{} {
-    mass = !WEIGHTED ? 1 : at.live ? mass_of(weight) : 0;
-    d_mass = Mode::MODE != Mode::softmax ? 1 : magnitude(weight) > LARGEST_EXPONENT ? 0 : mass;
+  template <class A, class Total>
+  INLINE Source(const A& x, const A& y, Mass<V> mass, Total total) : mass(mass), dots{} {
     each_tap([&](int j, int i) INLINE_LAMBDA {
-      inverses[j][i] = NORMALISED ? inverse_of(total(j, i)) : 1;
-      parts[j][i] = add_tap(EMPTY_SUM, weigh(at.weight(j, i), mass), inverses[j][i]);
+      parts[j][i] = weigh(y.weight[j] * x.weight[i], mass.value);
+      if (NORMALISED) inverses[j][i] = inverse_of(total(j, i)), parts[j][i] = times(parts[j][i], inverses[j][i]);
     });
   }
 
-  // Gives one channel's gradient. `grad(j, i)` and `out(j, i)` are that channel's elements at a tap.
-  template <class Grad, class Out> INLINE T add_channel(T value, Grad grad, Out out) {
-    Real sum = 0;
+  // Gives one channel's gradient. `grad(j, i)` and `out(j, i)` are that channel's values at a tap.
+  template <class Grad, class Out> INLINE V add_channel(V value, Grad grad, Out out) {
+    V sum{};
     each_tap([&](int j, int i) INLINE_LAMBDA {
-      sum = add_tap(sum, parts[j][i], widen(grad(j, i)));
+      const V gradient = grad(j, i);
+      sum = add_tap(sum, parts[j][i], gradient);
       // More weight draws a mean towards this value, and away from all the others.
-      if (NEED_VALUES) dots[j][i] += widen(grad(j, i)) * (NORMALISED ? widen(value) - widen(out(j, i)) : widen(value));
+      if (NEED_VALUES) dots[j][i] += gradient * (NORMALISED ? value - out(j, i) : value);
     });
-    return narrow<T>(sum);
+    return sum;
   }
 
-  struct Rest { Vector flow; Real weight; };
-
-  // The other gradients, over the channels that were added.
-  INLINE Rest rest(const Footprint& at) const {
-    Real scaled[2][2], d_weight = 0;
+  // The gradients of the flow and of the weight, over the channels that were added.
+  template <class A> INLINE Rest rest(const A& x, const A& y) const {
+    Rest sum{};
     each_tap([&](int j, int i) INLINE_LAMBDA {
-      scaled[j][i] = add_tap(EMPTY_SUM, inverses[j][i], dots[j][i]);
-      d_weight = add_tap(d_weight, at.weight(j, i), scaled[j][i]);
+      const V dot = NORMALISED ? times(inverses[j][i], dots[j][i]) : dots[j][i];
+      sum = {add_tap(sum.u, y.weight[j] * x.slope[i], dot), add_tap(sum.v, y.slope[j] * x.weight[i], dot),
+             add_tap(sum.weight, y.weight[j] * x.weight[i], dot)};
     });
-    const Vector d_flow = at.flow_gradient(scaled);
-    return {{mass * d_flow.u, mass * d_flow.v}, d_mass * d_weight};
+    return {mass.value * sum.u, mass.value * sum.v, NEED_WEIGHT ? mass.slope * sum.weight : V{}};
   }
 
  private:
-  Real mass, d_mass;  // the second is the first's derivative by the weight
-  Real inverses[2][2], parts[2][2], dots[2][2];
+  Mass<V> mass;
+  V inverses[2][2], parts[2][2], dots[2][2];
 
   template <class Visit> static INLINE void each_tap(Visit visit) {
     UNROLL for (int j = 0; j < 2; ++j)

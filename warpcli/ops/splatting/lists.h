@@ -24,7 +24,14 @@ INLINE Real mass_of(Real weight) {
   else return weight != weight ? weight : exponential(clamp(weight, -LARGEST_EXPONENT, LARGEST_EXPONENT));
 }
 
-template <class V> INLINE V inverse_of(V total) { return magnitude(total) < LEAST_TOTAL ? 0 : 1 / total; }
+// This also serves SIMD vectors, as do the next two.
+template <class V> INLINE V inverse_of(V total) {
+  return (total < LEAST_TOTAL) & (total > -LEAST_TOTAL) ? V{} : 1 / total;
+}
+
+// No weight gives 0, even of a value that is not finite.
+template <class V> INLINE V times(V weight, V value) { return weight != 0 ? weight * value : V{}; }
+template <class V> INLINE V weigh(V share, V mass) { return WEIGHTED ? times(share, mass) : share; }
 
 // Cell k of an axis lies between the centres of pixels k - 1 and k. These are a pixel's shares for the two.
 struct Shares {
@@ -37,9 +44,6 @@ struct Shares {
   }
   INLINE Real operator[](int side) const { return side ? after : before; }
 };
-
-// No share is no weight, even of a mass that is not finite.
-INLINE Real weigh(Real share, Real mass) { return WEIGHTED ? add_tap(EMPTY_SUM, share, mass) : share; }
 
 enum class Phase : i64 { clear, link, gather };
 constexpr int END = -1;

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, pixel_step
+from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, index_type, pixel_step
 from warpcli.ops.schedule import Schedule, even_group, strides_of
 
 if TYPE_CHECKING:
@@ -44,7 +44,10 @@ def backward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launc
     names = ("NEED_IMAGE", "NEED_FLOW", "NEED_WEIGHT")
     needs = {name: layout is not ABSENT for name, layout in zip(names, layouts[6:], strict=True)}
     if isinstance(device, Cpu):
-        return device.prepare(_plain_kernel("splatting/cpu_backward.cpp", image, op, **needs), layouts, tasks=n * h)
+        kernel = Kernel.of(
+            "splatting/cpu_backward.cpp", **_constants(op), **needs, PIXEL=image.ctype, INDEX=index_type(*layouts)
+        )
+        return device.prepare(kernel, layouts, tasks=n * h)
     images = [layout for layout in (image, out, grad, d_image) if layout is not ABSENT]
     constants = _constants(op) | needs | strides_of(images, [flow, d_flow])
     schedule = _backward_schedule(images, op, needs["NEED_IMAGE"])
@@ -82,9 +85,9 @@ def _constants(op: "Splat") -> dict[str, object]:
     return {"MODE": op.mode, "BORDER": op.border, "INTERPOLATION": "bilinear"}
 
 
-def _plain_kernel(source: str, image: Layout, op: "Splat", **constants: object) -> Kernel:
+def _plain_kernel(source: str, image: Layout, op: "Splat") -> Kernel:
     channels = image.shape[1]
-    return Kernel.of(source, **_constants(op), **constants, PIXEL=image.ctype, CHANNELS=channels * (channels <= 4))
+    return Kernel.of(source, **_constants(op), PIXEL=image.ctype, CHANNELS=channels * (channels <= 4))
 
 
 def _numbered(layout: Layout) -> Layout:
