@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import assert_gradients, assert_rounds, gradients, lay_out, sprinkle
 from warpcli import nn, ops
-from warpcli.ops.correlation import MAX_DILATION, MAX_RADIUS, reference
+from warpcli.ops.cost_volume import MAX_DILATION, MAX_RADIUS, reference
 
 # dtype, layout, shape, radius, dilation. A GPU's schedule depends on the shape, so each path has its own.
 PATHS = [

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.helpers import gradients, lay_out
-from tests.nn import test_bilateral, test_shift, test_warp, test_warp_gradients
+from tests.nn import test_bilateral, test_correlation, test_shift, test_splat, test_warp, test_warp_gradients
 from warpcli import nn
 from warpcli.bench.cases import Case
 from warpcli.errors import BuildError
@@ -43,33 +43,40 @@ def build_for(target, monkeypatch):
     return names
 
 
-@pytest.fixture(params=["sm_75", "sm_90"])
-def built(request, monkeypatch):
-    return build_for(request.param, monkeypatch)
+def run_both_ways(function, inputs, needs=None):
+    if (out := function(*inputs)).is_floating_point():
+        gradients(function, inputs, out, needs)
 
 
-# The first card of each generation, and one that NVRTC does not know.
-@pytest.mark.parametrize(
-    "architecture", [75, *(a for a in nvrtc.architectures() if a > 75 and a % 10 == 0), 999] if nvrtc.version() else []
-)
+@pytest.fixture
+def built(monkeypatch):
+    """The tuned paths are built for the card that has the most of them."""
+    return build_for("sm_90", monkeypatch)
+
+
+# The oldest card, a recent one, and one that NVRTC does not know.
+@pytest.mark.parametrize("architecture", [75, 120, 999])
 def test_every_source_compiles_for_every_card(architecture, monkeypatch):
     names = build_for(nvrtc.target_for(architecture), monkeypatch)
     cpu = torch.device("cpu")
     for case in (
         Case("warp", (1, 3, 8, 64), "uint8", interleaved=True),
         Case("warp", (1, 3, 8, 64)),
-        Case("warp", (1, 8, 8, 64), "bfloat16", interleaved=True),
+        Case("warp", (1, 4, 8, 64), "bfloat16", interleaved=True),
         Case("slice", (1, 1, 8, 64)),
         Case("slice", (1, 1, 8, 8)),
         Case("shift", (1, 3, 8, 64)),
+        Case("shift", (1, 3, 8, 64), "uint8", interleaved=True),
         Case("splat", (1, 3, 8, 64), "uint8", interleaved=True),
+        Case("splat", (1, 1, 8, 64), options={"mode": "softmax"}),
+        Case("correlation", (1, 8, 8, 16)),
     ):
         inputs, (function, _) = case.inputs(cpu), case.functions
-        gradients(function, inputs, inputs[0]) if "float" in case.dtype else function(*inputs)
+        run_both_ways(function, inputs)
     gpu, plane = bridge.processor(None), Layout("uint8", (1, 1, 8, 64), (0, 0, 64, 1))
     planes, floats = [plane] * 3, Layout("float32", (12, 8, 4, 4), (128, 16, 4, 1))
     Convert(Lattice((2, 2), (0, 0.5)), Lattice((2, 1)), deep=False).plan(gpu, [*planes, floats, *planes])
-    SliceYuv(Slice(True, "curves"), (2, 2)).plan(gpu, [*planes, *[floats] * 3, *planes])
+    SliceYuv(Slice(True, "luma"), (2, 2)).plan(gpu, [*planes, *[floats] * 3, *planes])
     ShiftYuv((2, 2)).plan(gpu, [*planes, *[floats] * 2, *planes])
     Warp(levels=(16, 255)).plan(gpu, [plane, Layout("float32", (1, 2, 8, 64), (0, 1, 128, 2)), plane])
     Resize(8, 64).plan(gpu, [plane, plane])
@@ -95,22 +102,42 @@ def test_the_warps_gradients_compile(built):
     for dtype, channels, layout, interpolation, needs in test_warp_gradients.PATHS:
         image, flow = (lay_out(torch.zeros(1, c, 8, 64, dtype=getattr(torch, dtype)), layout) for c in (channels, 2))
         gradients(nn.FlowWarp(interpolation), [image, flow], image, needs)
-    assert set(built) >= {"warp_cuda_backward", "warp_cuda_backward_tile"}
+    assert set(built) >= {"warp_cuda_backward", "warp_cuda_backward_tile", "splatting_cuda"}
 
 
 def test_the_slice_compiles(built):
     for path in test_bilateral.PATHS:
         inputs = test_bilateral.place(test_bilateral.make_case(path, (1, 8, 64), (2, 2)), path[5], "cpu")
-        out = nn.bilateral_slice(*inputs, has_offset=path[3])
-        if out.is_floating_point():
-            gradients(nn.BilateralSlice(path[3]), inputs, out)
+        run_both_ways(nn.BilateralSlice(path[3]), inputs)
     assert set(built) == {f"bilateral_cuda{kind}" for kind in ("", "_tile", "_backward", "_backward_tile")}
 
 
 def test_the_shift_compiles(built):
     for dtype, layout in test_shift.PATHS:
         nn.shift(lay_out(torch.zeros(1, 16, 4, 16, dtype=getattr(torch, dtype)), layout), torch.zeros(16, 2).int())
-    assert set(built) == {"channel_shift_cuda"}
+    assert set(built) == {"channel_shift_cuda", "channel_shift_cuda_interleaved"}
+
+
+def test_the_splat_compiles(built):
+    for dtype, channels, layout, mode, needs in test_splat.PATHS:
+        inputs = [test_splat.place(t, layout) for t in test_splat.make_case(dtype, channels, mode, (1, 8, 64), 1)]
+        run_both_ways(nn.Splat(mode), inputs, [need and t is not None for need, t in zip(needs, inputs, strict=True)])
+    assert set(built) == {f"splatting_cuda{kind}" for kind in ("", "_link", "_exact", "_backward")}
+
+
+def test_the_correlation_compiles(built):
+    for path in test_correlation.PATHS:
+        run_both_ways(nn.Correlation(*path[3:]), test_correlation.make_case(*path[:4])[:2])
+    assert set(built) == {"cost_volume_cuda", "cost_volume_cuda_backward"}
+
+
+@pytest.mark.parametrize("op", ["warp", "shift", "splat", "correlation"])
+def test_offsets_past_32_bits_compile(built, op):
+    case = Case(op, (1, 3, 8, 64), "float16")
+    image, *others = case.inputs(torch.device("cpu"))
+    spread = image.new_empty(2**30 + 512).as_strided(image.shape, (0, 2**29, 64, 1))  # never touched
+    run_both_ways(case.functions[0], [spread, *others])
+    assert built
 
 
 def test_a_failed_build_shows_nvrtcs_message():

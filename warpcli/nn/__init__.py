@@ -2,7 +2,7 @@
 
 from warpcli.nn.bilateral import BilateralSlice, bilateral_slice
 from warpcli.nn.channel_shift import Shift, shift
-from warpcli.nn.correlation import Correlation, correlation
+from warpcli.nn.cost_volume import Correlation, correlation
 from warpcli.nn.hdrnet import HDRNet
 from warpcli.nn.splatting import Splat, splat
 from warpcli.nn.warp import FlowWarp, flow_warp

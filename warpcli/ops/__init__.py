@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.channel_shift import Shift
-from warpcli.ops.correlation import Correlate, as_window
+from warpcli.ops.cost_volume import Correlate, as_window
 from warpcli.ops.engine import Engine, open_engine
 from warpcli.ops.jit.cpu import usable_cores
 from warpcli.ops.splatting import Mode, Splat, check_mode

@@ -68,12 +68,17 @@ class Cpu:
     def vectorised(self) -> bool:
         return self.backend != "portable"
 
-    def prepare(self, kernel: Kernel, layouts: Sequence[Layout], scalars: Iterable[int] = (), *, tasks: int) -> Launch:
-        """The kernel is `void entry(const Args*, i64 first, i64 last)`, over `tasks` independent tasks."""
+    def prepare(
+        self, kernel: Kernel, layouts: Sequence[Layout], scalars: Iterable[int] = (), *, tasks: int, effort: int = 1
+    ) -> Launch:
+        """The kernel is `void entry(const Args*, i64 first, i64 last)`, over `tasks` independent tasks.
+
+        `effort` is how many times as long as the usual op it takes for each element of the first tensor.
+        """
         function, struct = _load(self, kernel)
         arguments = Arguments(struct, layouts, scalars)
         n, c, h, w = layouts[0].shape
-        useful_threads = max(1, min(tasks, n * c * h * w // _ELEMENTS_PER_THREAD))
+        useful_threads = max(1, min(tasks, effort * n * c * h * w // _ELEMENTS_PER_THREAD))
 
         def launch(addresses: Sequence[int], threads: int) -> None:
             words = arguments.bind(addresses)

@@ -1,7 +1,7 @@
 // The correlation on a CPU. A vector of pixels goes through the channels, with a sum for each of SPAN steps across.
 //
 // Constants, beside those of the headers: SPAN.
-#include "correlation/cpu_rows.h"
+#include "cost_volume/cpu_rows.h"
 
 KERNEL(const Args<ForwardTensors>* shared, i64 begin, i64 end) {
   const auto args = *shared;

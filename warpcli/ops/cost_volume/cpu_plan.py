@@ -13,12 +13,12 @@ _LANES = 8  # at most
 
 def forward(cpu: Cpu, layouts: Sequence[Layout], radius: int, dilation: int) -> Launch:
     span = even_group(2 * radius + 1, _MOST_SUMS)
-    kernel = Kernel.of("correlation/cpu.cpp", PIXEL=layouts[0].ctype, INDEX="i64", SPAN=span)
+    kernel = Kernel.of("cost_volume/cpu.cpp", PIXEL=layouts[0].ctype, INDEX="i64", SPAN=span)
     return _prepare(cpu, kernel, layouts, radius, dilation, results=1)
 
 
 def backward(cpu: Cpu, layouts: Sequence[Layout], radius: int, dilation: int) -> Launch:
-    kernel = Kernel.of("correlation/cpu_backward.cpp", PIXEL=layouts[0].ctype, INDEX="i64")
+    kernel = Kernel.of("cost_volume/cpu_backward.cpp", PIXEL=layouts[0].ctype, INDEX="i64")
     return _prepare(cpu, kernel, layouts, radius, dilation, results=sum(one is not ABSENT for one in layouts[3:]))
 
 
@@ -29,4 +29,4 @@ def _prepare(cpu: Cpu, kernel: Kernel, layouts: Sequence[Layout], radius: int, d
     strip = _LANES * ceil_div(even_group(width, widest), _LANES)
     lattices = n * min(dilation, h) * min(dilation, w)
     tasks = results * lattices * ceil_div(width, strip) * ceil_div(h, dilation)
-    return cpu.prepare(kernel, layouts, [radius, dilation, strip], tasks=tasks)
+    return cpu.prepare(kernel, layouts, [radius, dilation, strip], tasks=tasks, effort=ceil_div(side**2, _LANES))

@@ -1,7 +1,7 @@
 // What both passes share on a CPU. A task is one row of a strip of a lattice. Its operands are first copied into
 // dense rows of reals, with zeros beyond the edges, so the arithmetic is the same for every dtype and layout.
 #pragma once
-#include "correlation/lattice.h"
+#include "cost_volume/lattice.h"
 #include "include/cpu.h"
 #include "include/widest.h"
 

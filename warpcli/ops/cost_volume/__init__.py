@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from warpcli.ops.arrays import Array, as_array, as_batch
 from warpcli.ops.checks import FLOATS, check_sides
-from warpcli.ops.correlation import cpu_plan, cuda_plan
+from warpcli.ops.cost_volume import cpu_plan, cuda_plan
 from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
@@ -67,7 +67,7 @@ class Correlate:
         return cpu_plan.forward(device, layouts, self.radius, self.dilation)
 
     def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
-        from warpcli.ops.correlation.reference import correlation
+        from warpcli.ops.cost_volume.reference import correlation
 
         first, second = inputs
         return correlation(first, second, self.radius, self.dilation)

@@ -1,6 +1,6 @@
 // The correlation's gradients on a CPU. A vector of pixels goes through the displacements, with a sum for each of
 // GROUP channels. All of d_first's tasks come before d_second's.
-#include "correlation/cpu_rows.h"
+#include "cost_volume/cpu_rows.h"
 
 constexpr int GROUP = 8;
 

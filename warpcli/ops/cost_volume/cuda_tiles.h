@@ -9,7 +9,7 @@
 //   RAGGED           whether the last group has fewer
 //   OUT_INTERLEAVED  whether a result's channels lie closer together than its pixels
 #pragma once
-#include "correlation/lattice.h"
+#include "cost_volume/lattice.h"
 #include "include/cuda.h"
 
 constexpr int SIDE = 2 * RADIUS + 1;

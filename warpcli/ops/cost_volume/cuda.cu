@@ -6,7 +6,7 @@
 //   PARTS                      how many threads share those sums, each with other channels, so that a small frame
 //                              still fills the GPU
 //   FIRST_ORDER, SECOND_ORDER  how the inputs lie in memory
-#include "correlation/cuda_tiles.h"
+#include "cost_volume/cuda_tiles.h"
 
 constexpr int STAGE = GROUPS * DEPTH, SHARE = GROUPS / PARTS;
 // The two rows of neighbouring lanes lie in different banks.

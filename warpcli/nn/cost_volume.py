@@ -7,7 +7,7 @@ from torch import Tensor
 
 from warpcli.nn import bridge, library
 from warpcli.ops.checks import FLOATS, check_shape
-from warpcli.ops.correlation import Correlate, CorrelationGradients, as_window, check_pair, reference
+from warpcli.ops.cost_volume import Correlate, CorrelationGradients, as_window, check_pair, reference
 
 
 @library.unscriptable

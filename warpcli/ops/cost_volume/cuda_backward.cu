@@ -4,7 +4,7 @@
 // channels.
 //
 // Constants, beside those of the headers: OTHER_ORDER, GRAD_INTERLEAVED.
-#include "correlation/cuda_tiles.h"
+#include "cost_volume/cuda_tiles.h"
 
 struct Args : BackwardTensors {
   i64 mirrored;  // of the first gradient that this launch makes

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div
+from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div, index_type
 from warpcli.ops.schedule import even_group
 
 _RUN = 4  # a thread's pixels in a row
@@ -53,7 +53,7 @@ class _Problem:
         self.n, self.channels, h, w = layouts[0].shape
         self.h, self.w = ceil_div(h, dilation), ceil_div(w, dilation)  # of a lattice
         self.real_bytes = max(layouts[0].itemsize, 4)
-        self.small = all(layout.small for layout in layouts)
+        self.index = index_type(*layouts)
         # A narrower tile reads more of a margin for each pixel, and a wider one may hang over the edge.
         self.widths = [width for width in (32, 16, 8) if width >= radius]
         self.width = min(self.widths, key=lambda width: ceil_div(self.w, width) * (width + 6))
@@ -63,12 +63,12 @@ class _Problem:
         return blocks * self.dilation * ceil_div(self.w, width), self.dilation * ceil_div(self.h, rows), self.n
 
     def kernel(self, source: str, schedule: _Forward | _Backward, out: Layout, **constants: object) -> Kernel:
-        if self.real_bytes > 4 or not self.small:  # wider numbers need more registers, and a spill costs dearly
+        if self.real_bytes > 4 or self.index != "int":  # wider numbers need more registers, and a spill costs dearly
             schedule = schedule._replace(resident=1)
         return Kernel.of(
-            f"correlation/{source}",
+            f"cost_volume/{source}",
             PIXEL=out.ctype,
-            INDEX="int" if self.small else "i64",
+            INDEX=self.index,
             RADIUS=self.radius,
             DILATION=self.dilation,
             THREADS=schedule.threads,
