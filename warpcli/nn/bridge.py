@@ -14,6 +14,7 @@ from warpcli.ops.jit.cuda import Gpu, find_gpu
 from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Launch, Layout
 
 Processor = Cpu | Gpu
+_Form = tuple[torch.dtype, torch.Size, tuple[int, ...], int]  # a `Layout`, as it is quickest to get
 
 _DTYPE_NAMES = {getattr(torch, name): name for name in (*checks.MOVABLE, *checks.INTEGERS)}
 
@@ -39,6 +40,8 @@ def check_image(image: Tensor, dtypes: Collection[str] = checks.PIXELS) -> None:
 def as_batch(name: str, tensor: Tensor, axes: str, n: int, *sizes: int | None) -> Tensor:
     """Checks the shape, as `check_shape` does. A batch of 1 becomes a view that serves all `n`."""
     shape = tensor.shape
+    if type(n) is int and shape == (n, *sizes):  # the usual case, at half the cost
+        return tensor
     batch = shape[0] if shape else 0
     # A traced graph must not take two sizes for equal only because its example's are, as when one is a symbol.
     alike = type(batch) is type(n) and not torch.jit.is_tracing() and batch == n
@@ -102,20 +105,18 @@ def kernels_for(tensor: Tensor) -> Processor:
 
 def launch(planner: Planner, on: Processor, tensors: Sequence[Tensor | None]) -> None:
     """Every tensor has four axes; None stands for an optional one that is left out."""
-    addresses = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
-    forms = [
-        None if t is None else (t.dtype, t.shape, t.stride(), address % MAX_ALIGNMENT)
-        for t, address in zip(tensors, addresses, strict=True)
-    ]
+    addresses: list[int] = []
+    forms: list[_Form | None] = []
+    for tensor in tensors:
+        addresses.append(address := 0 if tensor is None else tensor.data_ptr())
+        forms.append(None if tensor is None else (tensor.dtype, tensor.shape, tensor.stride(), address % MAX_ALIGNMENT))
     # The public `torch.cuda.current_stream` builds an object, which takes as long as the launch.
     queue = torch._C._cuda_getCurrentRawStream(on.ordinal) if isinstance(on, Gpu) else torch.get_num_threads()
     _plan(planner, on, *forms)(addresses, queue)
 
 
 @lru_cache(maxsize=1024)
-def _plan(
-    planner: Planner, on: Processor, *forms: tuple[torch.dtype, torch.Size, tuple[int, ...], int] | None
-) -> Launch:
+def _plan(planner: Planner, on: Processor, *forms: _Form | None) -> Launch:
     layouts = [Layout(_kernel_dtype(form[0]), tuple(form[1]), *form[2:]) if form else ABSENT for form in forms]
     checks.check_sides(*layouts[0].shape[2:])
     return planner.plan(on, layouts)

@@ -16,6 +16,7 @@ Arguments = tuple[Any, ...]
 Public = TypeVar("Public")
 
 _LIBRARY = torch.library.Library("warpcli", "DEF")
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
 class Op:
@@ -85,7 +86,7 @@ class Op:
             inputs = [named[name] for name in self._arguments if name in named]
             return gradients_of(self._decompose, inputs, named["needs"], named["grad"])
 
-        backward = Op(schema, lambda *arguments: arguments, allocate, launch, reference)
+        backward = _BackwardOp(schema, lambda *arguments: arguments, allocate, launch, reference)
         self.differentiate(backward.dispatch, backward._arguments, keeps_results)
 
     def _run(self, *arguments: Any) -> Any:
@@ -121,21 +122,31 @@ class Op:
         return self._allocate(*self._prepare(*arguments))
 
     def _autograd(self, *arguments: Any) -> Any:
-        first = arguments[0]
-        if type(first) is not Tensor and torch.onnx.is_in_onnx_export():  # of a program that was exported earlier
+        if type(arguments[0]) is not Tensor and torch.onnx.is_in_onnx_export():  # of a program exported earlier
             return self._for_onnx(*arguments)
-        if any(map(_has_tangent, arguments)):
+        if self._needs_reference(arguments):
             return self._decompose(*arguments)
-        if self._function is None:  # a backward op, whose reference needs autograd and gives it the second derivatives
-            if _is_recorded(arguments) or (not first.is_meta and bridge.processor(first.device) is None):
-                return self._decompose(*arguments)
-        elif _is_recorded(arguments):
+        if _is_recorded(arguments):
             return self._function.apply(self._redispatch, *self._prepare(*arguments))
         return self._redispatch(*arguments)
+
+    def _needs_reference(self, arguments: Arguments) -> bool:
+        return any(map(_has_tangent, arguments))
 
     def _redispatch(self, *arguments: Any) -> Any:
         with torch._C._AutoDispatchBelowAutograd():  # an op's own autograd kernel has no public way to go on
             return self.dispatch(*arguments)
+
+
+class _BackwardOp(Op):
+    """Only its reference has derivatives. That uses autograd, so it must be chosen before autograd is left behind."""
+
+    def _needs_reference(self, arguments: Arguments) -> bool:
+        grad = arguments[0]
+        if _is_recorded(arguments) or (not grad.is_meta and bridge.processor(grad.device) is None):
+            return True
+        # The search for tangents is slow, and an ordinary backward pass is spared it.
+        return (_in_dual_level() or type(grad) is not Tensor) and super()._needs_reference(arguments)
 
 
 def unscriptable(public: Public) -> Public:
@@ -169,7 +180,7 @@ def _is_plain(arguments: Arguments) -> bool:
     ):
         return False
     for value in arguments:
-        if type(value) in (Tensor, torch.nn.Parameter):
+        if type(value) in _PLAIN_TYPES:
             if value.is_meta or value.is_neg():
                 return False
         elif isinstance(value, Tensor):
