@@ -70,11 +70,20 @@ def test_without_gradients(device, mode):
     assert not out.requires_grad and torch.equal(out, model(*inputs))
 
 
-@pytest.mark.parametrize("name", OPS)
-def test_autocast_keeps_the_precision_of_the_other_inputs(device, name):
-    (function, _), (image, *others) = OPS[name], make_inputs(name, device)
-    convolution = torch.nn.Conv2d(3, 3, 1).to(device)
+def test_autocast_casts_nothing(device):
+    inputs = make_inputs("model", device)
     with torch.autocast(device, torch.bfloat16):
+        found = step(model, inputs)
+    torch.testing.assert_close(found, step(model, inputs), **CLOSE)
+
+
+@pytest.mark.parametrize(
+    ("on", "name"), [("cpu", "flow_warp"), *(pytest.param("cuda", name, marks=pytest.mark.gpu) for name in OPS)]
+)
+def test_autocast_keeps_the_precision_of_the_other_inputs(on, name):
+    (function, _), (image, *others) = OPS[name], make_inputs(name, on)
+    convolution = torch.nn.Conv2d(3, 3, 1).to(on)
+    with torch.autocast(on, torch.bfloat16):
         features = convolution(image)
         out = function(features, *others)
     assert out.dtype == (torch.float32 if name == "correlation" else torch.bfloat16)

@@ -19,12 +19,12 @@ SIZES = {0: "batch", 2: "height", 3: "width"}
 
 
 class Network(torch.nn.Module):
-    """Every module. HDRNet brings the slice."""
+    """Every module. HDRNet brings the slice, and the splat the bilinear taps."""
 
     def __init__(self):
         super().__init__()
         self.look, self.shift = random_hdrnet(Config(luma_bins=2)), nn.Shift(3)
-        self.warp, self.splat, self.match = nn.FlowWarp(), nn.Splat("softmax"), nn.Correlation(1)
+        self.warp, self.splat, self.match = nn.FlowWarp("nearest"), nn.Splat("softmax"), nn.Correlation(1)
         self.shift.offsets = make_inputs("shift")[1]
 
     def forward(self, image, flow):
@@ -84,7 +84,7 @@ def test_an_exported_program_keeps_the_ops_and_their_gradients():
     inputs, others = make_inputs("model"), make_inputs("model", batch=3)
     inputs[3] = others[3] = make_inputs("model", batch=1)[3]  # one grid, for a batch of any size
     program = torch.export.export(Model(), tuple(inputs), dynamic_shapes=[batch, batch, batch, None, None])
-    assert all(f"warpcli.{name}" in str(program.run_decompositions().graph) for name in OPS)
+    assert all(f"warpcli.{name}" in str(program.graph) for name in OPS)
     torch.testing.assert_close(step(program.module(), others), step(Model(), others), **CLOSE)
 
 

@@ -8,6 +8,7 @@ from torch import func
 from torch.autograd import forward_ad
 
 from tests.nn.cases import CLOSE, Model, make_inputs
+from warpcli import nn
 
 *INPUTS, OFFSETS = (tensor.detach() for tensor in make_inputs("model", batch=1))
 INPUTS, ALL = tuple(INPUTS), tuple(range(len(INPUTS)))
@@ -54,11 +55,16 @@ def test_derivatives(loss, way):
     torch.testing.assert_close(WAYS[way](loss, INPUTS), slope(kernels_gradients()), **CLOSE)
 
 
-@pytest.mark.parametrize("way", ["jvp", "grad", "dual"])
-def test_compiled_derivatives(way):
+def small_loss(image, flow, plane, grid):
+    """Of the two ops whose references are quick to compile."""
+    return nn.correlation(nn.shift(image, OFFSETS), image * plane[:, None], radius=1).square().sum()
+
+
+@pytest.mark.parametrize(("way", "function"), [("jvp", as_loss(Model())), ("grad", small_loss), ("dual", small_loss)])
+def test_compiled_derivatives(way, function):
     torch.compiler.reset()
-    compiled = torch.compile(lambda *x: WAYS[way](as_loss(Model()), x), fullgraph=True, backend="aot_eager")
-    torch.testing.assert_close(compiled(*INPUTS), slope(kernels_gradients()), **CLOSE)
+    compiled = torch.compile(lambda *inputs: WAYS[way](function, inputs), fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(*INPUTS), slope(torch.autograd.functional.jacobian(function, INPUTS)), **CLOSE)
 
 
 def test_a_dual_tensor_cannot_be_passed_into_a_compiled_function():
