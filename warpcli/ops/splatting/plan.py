@@ -70,9 +70,10 @@ def _backward_schedule(images: Sequence[Layout], op: "Splat", need_image: bool) 
     # Each lane finds the footprint again, so there are only as many as fill the cache lines, or the card.
     wanted = max(schedule.lanes, _BUSY_THREADS // (n * h * w))
     lanes = 1 << min(wanted, ceil_div(c, schedule.group), 8).bit_length() - 1
-    has_room = schedule.group * image.itemsize < 16 if schedule.packed else lanes == 1
+    # A second row pays only where its registers are free: in the flow's gradient of a sum, with small groups.
+    small_groups = schedule.group * image.itemsize < 16 if schedule.packed else lanes == 1
     return schedule._replace(
-        rows=2 if op.mode == "sum" and c > 4 and has_room else 1,
+        rows=2 if op.mode == "sum" and not need_image and c > 4 and small_groups else 1,
         lanes=lanes,
         passes=0,
         threads=max(128, 32 * lanes * (not schedule.packed)),
