@@ -34,6 +34,7 @@ PATHS = [
     ("float32", 5, "strided", "softmax", (False, False, True)),
     ("float16", 48, "interleaved", "sum", ALL),
     ("bfloat16", 9, "interleaved crop", "linear", (True, False, False)),
+    ("bfloat16", 3, "interleaved", "softmax", ALL),
     ("float64", 2, "planar", "softmax", ALL),
 ]
 CASES = {"size": SIZES, "reach": st.sampled_from([0.3, 3, 100]), "exact": st.booleans()}
@@ -83,6 +84,17 @@ def test_agrees_with_the_reference_on_wild_weights(device, size, reach, exact):
         d_image, *_ = gradients(nn.Splat("softmax"), placed, torch.ones_like(out))
     torch.testing.assert_close(out.cpu(), twin(*(t.double() for t in inputs), mode="softmax").float(), equal_nan=True)
     assert not d_image.cpu()[flow[:, :1].isnan().expand_as(image)].any()
+
+
+def test_a_weight_that_has_overflowed_shows(device):
+    image, weight = torch.ones(1, 19, 1, 3, device=device), torch.tensor([[[1, torch.inf, 1]]], device=device)
+    out = nn.splat(image, torch.zeros_like(image[:, :2]), weight, mode="linear")
+    assert out[0, 0, 0].isnan().tolist() == [False, True, False]
+
+
+def test_what_lands_outside_has_no_gradient_whatever_its_weight(device):
+    image, flow, weight = (place(torch.full((1, c, 2, 2), 50.0), "interleaved", device) for c in (3, 2, 1))
+    assert not any(t.any() for t in gradients(nn.Splat("softmax"), [image, flow, weight * torch.nan], image))
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -68,9 +68,13 @@ def as_plane(name: str, tensor: Tensor, image: Tensor, *, keepdim: bool) -> Tens
 
 def empty_planes(like: Tensor, channels: int) -> Tensor:
     """Another count of channels, in the same dtype and memory format."""
-    n, c, h, w = like.shape
-    memory_format = torch.channels_last if c > 1 and like.stride(1) < like.stride(3) else torch.contiguous_format
-    return torch.empty((n, channels, h, w), dtype=like.dtype, device=like.device, memory_format=memory_format)
+    n, _, h, w = like.shape
+    return torch.empty((n, channels, h, w), dtype=like.dtype, device=like.device, memory_format=memory_format(like))
+
+
+def memory_format(image: Tensor) -> torch.memory_format:
+    """The one that is nearer to its strides, which may be those of a crop."""
+    return torch.channels_last if image.shape[1] > 1 and image.stride(1) < image.stride(3) else torch.contiguous_format
 
 
 def real_dtype(image: Tensor) -> torch.dtype:

@@ -76,8 +76,7 @@ def _run_on(tensor: Tensor | None) -> Tensor | None:
     """The kernels need each row to run on into the next, so a crop is copied."""
     if tensor is None or 1 in tensor.shape[2:] or tensor.stride(2) == tensor.shape[3] * tensor.stride(3):
         return tensor
-    channels_last = tensor.stride(1) < tensor.stride(3)
-    return tensor.contiguous(memory_format=torch.channels_last if channels_last else torch.contiguous_format)
+    return tensor.contiguous(memory_format=bridge.memory_format(tensor))
 
 
 def _prepare(image: Tensor, flow: Tensor, weight: Tensor | None, mode: str) -> library.Arguments:
@@ -126,6 +125,14 @@ def _launch_backward(
     total: Tensor | None,
     needs: list[bool],
 ) -> None:
+    if mode != "sum" and image.element_size() < 4 and any(needs[1:]):
+        # These gradients take each value's difference from a mean, of which half precision has kept too few digits.
+        wide = image.float()
+        results, d_image = _allocate(wide, flow, weight, mode), library.like(wide, needs[0], wide)
+        _launch(on, results, wide, flow, weight, mode)
+        _launch_backward(on, (d_image, *gradients[1:]), grad.float(), wide, flow, weight, mode, *results, needs)
+        gradients[0].copy_(d_image)
+        return
     tensors = (image, flow, weight, total, out, grad, *library.only_needed(gradients, needs))
     bridge.launch(SplatGradients(_op(mode)), on, tensors)
 

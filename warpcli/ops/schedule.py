@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from warpcli.ops.jit.cuda import Gpu
+from warpcli.ops.jit.cuda import REGISTERS, Gpu
 from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, index_type, pixel_step, widest_word
 
 _LEAD_BYTES = 4 << 20  # a little more than an H100 has in hand, and a small part of its L2
-_REGISTERS = 65536  # of a multiprocessor
 
 
 class Schedule(NamedTuple):
@@ -64,7 +63,7 @@ class Schedule(NamedTuple):
             PACKED=self.packed,
             PASSES=self.passes,
             RAGGED=c % self.group > 0,
-            RESIDENT=_REGISTERS // (self.threads * self.registers) if self.registers and image.itemsize < 8 else 0,
+            RESIDENT=REGISTERS // (self.threads * self.registers) if self.registers and image.itemsize < 8 else 0,
             INDEX=index_type(*layouts),
         )
         across, threads = self._across(image), self.threads // (1 if self.packed else self.lanes)
@@ -77,8 +76,3 @@ def strides_of(images: Sequence[Layout], flows: Sequence[Layout]) -> dict[str, o
     """The constants that say how these tensors lie."""
     aligned = all(flow is ABSENT or flow.rows_aligned(2 * flow.itemsize) for flow in flows)
     return {"STEP": pixel_step(*images), "PAIRED_FLOW": pixel_step(*flows) == 2 and aligned}
-
-
-def even_group(channels: int, most: int) -> int:
-    """The size of the fewest groups, all about equal, that hold these channels."""
-    return ceil_div(channels, ceil_div(channels, most))

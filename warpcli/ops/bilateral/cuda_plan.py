@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from warpcli.ops.bilateral.problem import Problem
 from warpcli.ops.jit.cuda import MAX_SHARED_BYTES, Gpu
-from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Launch, Layout, ceil_div, widest_word
-from warpcli.ops.schedule import even_group
+from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Launch, Layout, ceil_div, even_group, widest_word
 
 _WARP, _THREADS = 32, 128
 _LEAST_TILE_BYTES, _MOST_TILE_PIXELS = 36 << 10, 3072  # of the forward kernel

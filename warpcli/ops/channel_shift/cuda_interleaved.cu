@@ -26,7 +26,7 @@ KERNEL(LANES * PIXELS)(const Args args, const Origin origin) {
     const int row = top - move.dy, rows = within(x - move.dx, width) ? height : 0;
     const T* source = image.at(first + i, row, x - move.dx);
     UNROLL for (int r = 0; r < ROWS; ++r)
-      groups[r][i] = within(row + r, rows) ? load<T>(source + r * image.stride_y) : 0;
+      groups[r][i] = within(row + r, rows) ? load<T>(source + i64(r) * image.stride_y) : 0;
   }
   UNROLL for (int r = 0; r < ROWS; ++r)
     if (top + r < height) store(out.at(first, top + r, x), groups[r]);

@@ -4,7 +4,16 @@ import math
 from collections.abc import Sequence
 
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div, index_type, widest_word
+from warpcli.ops.jit.kernel import (
+    MAX_ALIGNMENT,
+    Kernel,
+    Launch,
+    Layout,
+    ceil_div,
+    index_type,
+    power_of_two,
+    widest_word,
+)
 
 
 def plan(gpu: Gpu, layouts: Sequence[Layout], sign: int, constants: dict[str, object]) -> Launch:
@@ -37,7 +46,7 @@ def _planar(gpu: Gpu, layouts: Sequence[Layout], sign: int, constants: dict[str,
         group = math.gcd(c * h * w, out.strides[0], widest)
     # Where finding a word's sources takes longer than moving it, they serve several samples.
     most_samples = 8 if group < widest else 4 if straddles or group > 4 else 1
-    threads, samples = 128, min(1 << n.bit_length() - 1, most_samples)
+    threads, samples = 128, min(power_of_two(n), most_samples)
     words = ceil_div(2 if group == widest else 4, samples)
     kernel = Kernel.of(
         "channel_shift/cuda.cu",

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from warpcli.ops.jit.cpu import Cpu
-from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div
-from warpcli.ops.schedule import even_group
+from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, even_group
 
 _MOST_SUMS = 13  # of the 16 vector registers that every processor has
 _CACHED_REALS = 1 << 17  # what a task's rows may take of L2

@@ -4,13 +4,22 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Kernel, Launch, Layout, ceil_div, index_type
-from warpcli.ops.schedule import even_group
+from warpcli.ops.jit.cuda import REGISTERS, Gpu
+from warpcli.ops.jit.kernel import (
+    ABSENT,
+    MAX_ALIGNMENT,
+    Kernel,
+    Launch,
+    Layout,
+    ceil_div,
+    even_group,
+    in_turn,
+    index_type,
+    power_of_two,
+)
 
 _RUN = 4  # a thread's pixels in a row
 _MOST_THREADS = 288
-_REGISTERS = 1 << 16  # of a multiprocessor
 _THREAD_SUM_BYTES = 336  # a third of a thread's registers
 _SHARED_BYTES = 41 << 10  # padding then keeps within the 48 KB that a kernel may declare
 _ENOUGH_THREADS = 15_000  # with fewer, a GPU mostly waits for memory
@@ -105,7 +114,7 @@ def _forward_schedules(p: _Problem) -> Iterator[_Forward]:
             continue
         # The channels that fit in shared memory. A thread takes 4 of them in each stage, or 8 if it has the registers.
         room = _SHARED_BYTES // (p.real_bytes * (rows * (width + 16) + (rows + down - 1) * (width + across + 2)))
-        parts = 1 if rows > 2 else _power_of_two(min(most_threads // crew, room // 4, ceil_div(p.channels, 4), 16))
+        parts = 1 if rows > 2 else power_of_two(min(most_threads // crew, room // 4, ceil_div(p.channels, 4), 16))
         deep = room >= 8 * parts and p.channels > 4 * parts and (interleaved or across * p.real_bytes <= 44)
         share = 8 if deep else 4
         depth = 4 if interleaved else share
@@ -133,13 +142,7 @@ def backward(gpu: Gpu, layouts: Sequence[Layout], radius: int, dilation: int) ->
     # The two gradients are one launch, unless the inputs lie differently in memory.
     if len(set(kernels.values())) == 1:
         return prepare(min(kernels), both=len(kernels) == 2)
-    launches = [prepare(mirrored, both=False) for mirrored in kernels]
-
-    def in_turn(addresses: Sequence[int], stream: int) -> None:
-        for launch in launches:
-            launch(addresses, stream)
-
-    return in_turn
+    return in_turn(*(prepare(mirrored, both=False) for mirrored in kernels))
 
 
 def _backward_schedule(p: _Problem) -> _Backward:
@@ -147,19 +150,14 @@ def _backward_schedule(p: _Problem) -> _Backward:
     threads = p.width // _RUN * groups
     # A wider window has more weights to fetch, and so shares them among more channels, while the registers last.
     roomy = p.real_bytes == 4 and p.radius <= 16
-    depth = min(4 if roomy and p.radius > 5 else 2, _power_of_two(2 * ceil_div(p.channels, groups) - 1))
+    depth = min(4 if roomy and p.radius > 5 else 2, power_of_two(2 * ceil_div(p.channels, groups) - 1))
     busy = threads * math.prod(p.grid(p.width, 4, ceil_div(p.channels, groups * depth))) >= _ENOUGH_THREADS
     rows = 4 if roomy and busy else 2 if p.radius * p.real_bytes <= 128 else 1
 
     registers = _RUN * rows * depth + 12 * depth + 24  # the sums, the windows and the rest
     registers += ceil_div(p.side * p.width, threads) * (rows + 3)  # the weights in flight, and their routes
     registers += ceil_div(groups * (p.width + p.side - 1), threads) * (depth + 3)  # likewise the features
-    return _Backward(p.width, rows, groups, depth, resident=max(1, _REGISTERS // (threads * registers)))
-
-
-def _power_of_two(most: int) -> int:
-    """The greatest that is at most `most`."""
-    return 1 << most.bit_length() - 1
+    return _Backward(p.width, rows, groups, depth, resident=max(1, REGISTERS // (threads * registers)))
 
 
 def _interleaved(layout: Layout) -> bool:

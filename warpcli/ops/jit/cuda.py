@@ -13,6 +13,7 @@ from warpcli.ops.jit.kernel import Arguments, Kernel, Launch, Layout, Struct, ce
 
 _MAX_GRID_YZ = 65535
 _PLAIN_BLOCK = (32, 4)
+REGISTERS = 1 << 16  # of a multiprocessor
 MAX_SHARED_BYTES = 64 << 10  # what sm_75 offers a block
 
 

@@ -191,5 +191,25 @@ class Launch(Protocol):
         """`queue` is a stream on a GPU, and the most threads to use on a CPU."""
 
 
+def in_turn(*launches: Launch) -> Launch:
+    """Several kernels on the same tensors, one after the other."""
+
+    def launch(addresses: Sequence[int], queue: int) -> None:
+        for one in launches:
+            one(addresses, queue)
+
+    return launch
+
+
 def ceil_div(count: int, size: int) -> int:
     return -(-count // size)
+
+
+def even_group(count: int, most: int) -> int:
+    """The size of the fewest groups, all about equal, that hold `count` things."""
+    return ceil_div(count, ceil_div(count, most))
+
+
+def power_of_two(most: int) -> int:
+    """The greatest that is at most `most`."""
+    return 1 << most.bit_length() - 1

@@ -133,5 +133,6 @@ KERNEL(const BackwardArgs* shared, i64 first, i64 last) {
   const BackwardArgs args = *shared;
   Strip strip{};
   for (i64 task = first; task < last; ++task)
-    for (int left = 0; left < args.image.w; left += STRIP) strip.make(args, task / args.image.h, task % args.image.h, left);
+    for (int left = 0; left < args.image.w; left += STRIP)
+      strip.make(args, task / args.image.h, task % args.image.h, left);
 }

@@ -60,7 +60,7 @@ template <class V> class Source {
       sum = {add_tap(sum.u, y.weight[j] * x.slope[i], dot), add_tap(sum.v, y.slope[j] * x.weight[i], dot),
              add_tap(sum.weight, y.weight[j] * x.weight[i], dot)};
     });
-    return {mass.value * sum.u, mass.value * sum.v, NEED_WEIGHT ? mass.slope * sum.weight : V{}};
+    return {weigh(sum.u, mass.value), weigh(sum.v, mass.value), NEED_WEIGHT ? weigh(sum.weight, mass.slope) : V{}};
   }
 
  private:

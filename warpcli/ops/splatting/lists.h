@@ -24,9 +24,9 @@ INLINE Real mass_of(Real weight) {
   else return weight != weight ? weight : exponential(clamp(weight, -LARGEST_EXPONENT, LARGEST_EXPONENT));
 }
 
-// This also serves SIMD vectors, as do the next two.
+// A hole gets 0, and a total that has overflowed gets NaN. This also serves SIMD vectors, as do the next two.
 template <class V> INLINE V inverse_of(V total) {
-  return (total < LEAST_TOTAL) & (total > -LEAST_TOTAL) ? V{} : 1 / total;
+  return (total < LEAST_TOTAL) & (total > -LEAST_TOTAL) ? V{} : 1 / total + (total - total);
 }
 
 // No weight gives 0, even of a value that is not finite.

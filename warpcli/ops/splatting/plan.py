@@ -5,8 +5,19 @@ from typing import TYPE_CHECKING
 
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, index_type, pixel_step
-from warpcli.ops.schedule import Schedule, even_group, strides_of
+from warpcli.ops.jit.kernel import (
+    ABSENT,
+    Kernel,
+    Launch,
+    Layout,
+    ceil_div,
+    even_group,
+    in_turn,
+    index_type,
+    pixel_step,
+    power_of_two,
+)
+from warpcli.ops.schedule import Schedule, strides_of
 
 if TYPE_CHECKING:
     from warpcli.ops.splatting import Splat
@@ -24,7 +35,7 @@ def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch
         raise ValueError(f"image is {w}x{h}; expected at most {MOST_PIXELS} pixels")
     if isinstance(device, Cpu):
         kernel = _plain_kernel("splatting/cpu.cpp", image, op)
-        return _in_turn(
+        return in_turn(
             device.prepare(kernel, layouts, [_LINK], tasks=n), device.prepare(kernel, layouts, [_GATHER], tasks=n * h)
         )
 
@@ -33,9 +44,9 @@ def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch
     clear, link = (linking.prepare(device, "splatting/cuda_link.cu", layouts, [p], constants) for p in (_CLEAR, _LINK))
     if op.exact or image.dtype not in ("float16", "bfloat16", "float32"):
         kernel = _plain_kernel("splatting/cuda_exact.cu", image, op)
-        return _in_turn(clear, link, device.prepare_each(kernel, layouts, h, w, n, scalars=[_GATHER]))
+        return in_turn(clear, link, device.prepare_each(kernel, layouts, h, w, n, scalars=[_GATHER]))
     gather = _gather_schedule(image, out).prepare(device, "splatting/cuda.cu", layouts, [_GATHER], constants)
-    return _in_turn(clear, link, gather)
+    return in_turn(clear, link, gather)
 
 
 def backward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch:
@@ -69,7 +80,7 @@ def _backward_schedule(images: Sequence[Layout], op: "Splat", need_image: bool) 
     schedule = Schedule.interleaved(images) if pixel_step(*images) > 1 else Schedule(even_group(c, 4))
     # Each lane finds the footprint again, so there are only as many as fill the cache lines, or the card.
     wanted = max(schedule.lanes, _BUSY_THREADS // (n * h * w))
-    lanes = 1 << min(wanted, ceil_div(c, schedule.group), 8).bit_length() - 1
+    lanes = power_of_two(min(wanted, ceil_div(c, schedule.group), 8))
     # A second row pays only where its registers are free: in the flow's gradient of a sum, with small groups.
     small_groups = schedule.group * image.itemsize < 16 if schedule.packed else lanes == 1
     return schedule._replace(
@@ -94,11 +105,3 @@ def _plain_kernel(source: str, image: Layout, op: "Splat") -> Kernel:
 def _numbered(layout: Layout) -> Layout:
     """In a single column, the step from one pixel to the next is that of the rows."""
     return layout._replace(strides=(*layout.strides[:3], layout.strides[2])) if layout.shape[3] == 1 else layout
-
-
-def _in_turn(*phases: Launch) -> Launch:
-    def launch(addresses: Sequence[int], queue: int) -> None:
-        for phase in phases:
-            phase(addresses, queue)
-
-    return launch

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Interpolation = Literal["bilinear", "nearest", "bicubic"]
 Border = Literal["blank", "zeros", "edge", "reflect"]
 INTERPOLATIONS: tuple[str, ...] = get_args(Interpolation)
-BORDERS: tuple[str, ...] = get_args(Border)  # in the order of sampling.h
+BORDERS: tuple[str, ...] = get_args(Border)  # in the order of include/footprint.h
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import ABSENT, Launch, Layout, pixel_step, widest_word
-from warpcli.ops.schedule import Schedule, even_group, strides_of
+from warpcli.ops.jit.kernel import ABSENT, Launch, Layout, even_group, pixel_step, power_of_two, widest_word
+from warpcli.ops.schedule import Schedule, strides_of
 
 
 def forward(
@@ -54,7 +54,7 @@ def backward(gpu: Gpu, layouts: Sequence[Layout], interpolation: str, border: st
     schedule = Schedule(min(c, 4), passes=0, registers=0 if interpolation == "bicubic" else 64)
     if step > 1 and c != 3:
         group = widest_word([image, grad, d_image], most=4) if grad.interleaved else 1
-        lanes, rows = min(1 << (c // group - 1).bit_length(), 32), 4 if interpolation == "bilinear" else 1
+        lanes, rows = min(power_of_two(2 * c // group - 1), 32), 4 if interpolation == "bilinear" else 1
         schedule = schedule._replace(group=group, rows=rows, lanes=lanes, packed=True, threads=128, registers=0)
     return schedule.prepare(gpu, "warp/cuda_backward.cu", layouts, [0], constants)
 
