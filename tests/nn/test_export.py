@@ -1,6 +1,7 @@
 """The ways that a model is traced and shipped."""
 
 import io
+import warnings
 
 import onnx
 import onnxruntime
@@ -9,6 +10,7 @@ import torch
 
 from tests.helpers import WILD, random_hdrnet, sprinkle
 from tests.nn.cases import CLOSE, OPS, Model, make_inputs, step
+from warpcli import flow as flows
 from warpcli import nn
 from warpcli.enhance.network import Config
 from warpcli.ops.warp import reference
@@ -111,3 +113,18 @@ def test_torchscript_names_the_way_out():
     for thing in (*(getattr(nn, name) for name in OPS), *Network().children(), nn.BilateralSlice(), Model()):
         with pytest.raises(RuntimeError, match=r"use torch\.jit\.trace or torch\.export"):
             torch.jit.script(thing)
+
+
+class Scores(torch.nn.Module):
+    def forward(self, image, flow):
+        finer = flows.resize(flow, 2 * flow.shape[2], 2 * flow.shape[3])[:, 0, ::2, ::2]
+        errors = flows.epe(flow, image[:, :2], reduction="none")
+        masks = flows.valid(flow).float(), flows.occlusion(flow, -flow).float()
+        return torch.stack([*masks, errors, finer], 1).nan_to_num(-1)
+
+
+def test_the_flow_helpers_serve_other_sizes():
+    inputs = frames(batch=3, size=(9, 33))
+    with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):  # of the sizes being checked
+        traced, exported = saved_trace(Scores()), through_torchscript(Scores(), frames())
+    torch.testing.assert_close([traced(*inputs), in_onnxruntime(exported, inputs)], [Scores()(*inputs)] * 2, **CLOSE)

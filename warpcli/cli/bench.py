@@ -20,7 +20,7 @@ Op = Literal["all", "warp", "slice", "shift", "splat", "correlation"]
 
 
 def command(
-    op: Annotated[Op, typer.Option(help="What to time.")] = "all",
+    op: Annotated[Op, typer.Option(help="What to time. The splat averages, and the correlation has radius 4.")] = "all",
     size: Annotated[
         str | None,
         typer.Option(metavar="WxH", help="1920x1080 by default; 56x56 for the shift, 256x112 for correlation."),

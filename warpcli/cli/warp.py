@@ -51,7 +51,8 @@ def command(
     Example: warpcli warp frame11.png flow10.flo --target frame10.png
     """
     if splat and (border != "blank" or interpolation == "bicubic"):
-        raise typer.BadParameter("a splat has no --border, and is bilinear or nearest", param_hint="--splat")
+        problem = "is bilinear or nearest, not bicubic" if interpolation == "bicubic" else "has no --border"
+        raise typer.BadParameter(f"a splat {problem}", param_hint="--splat")
     job = JobBuilder(
         "warp",
         options,

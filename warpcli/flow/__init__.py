@@ -59,8 +59,8 @@ def occlusion(forward: Array, backward: Array) -> Array:
         return geometry.occluded(there, ops.flow_warp(back, there, border="edge"))
     from warpcli import nn
 
-    returned = nn.flow_warp(back.movedim(-1, 1), there.movedim(-1, 1), border="edge")
-    return geometry.occluded(there, returned.movedim(1, -1))
+    returned = nn.flow_warp(back.movedim(3, 1), there.movedim(3, 1), border="edge")
+    return geometry.occluded(there, returned.movedim(1, 3))
 
 
 def resize(flow: Array, height: int, width: int) -> Array:
@@ -75,7 +75,7 @@ def resize(flow: Array, height: int, width: int) -> Array:
     if 0 in vectors.shape[-3:-1]:
         raise ValueError(f"flow has shape {tuple(flow.shape)}; expected at least one pixel")
     for name, side in (("height", height), ("width", width)):
-        if not isinstance(side, int | np.integer):
+        if not hasattr(type(side), "__index__"):  # a traced size is no int
             raise TypeError(f"{name} is {side!r}; expected an integer")
         if not 1 <= side <= MAX_SIDE:
             raise ValueError(f"{name} is {side}; expected 1 to {MAX_SIDE}")

@@ -44,14 +44,14 @@ def as_vectors(name: str, value: Any, beside: Array = None) -> Array:
     else:
         n, h, w = (None, None, None) if beside is None else beside.shape[:-1]
         check_shape(name, flow.shape, "N,2,H,W", n, 2, h, w)
-        vectors = flow.to(real).movedim(1, -1)
+        vectors = flow.to(real).movedim(1, 3)
     in_range = abs(vectors) <= LARGEST_FLOW
     return xp.where(in_range[..., :1] & in_range[..., 1:], vectors, xp.nan)
 
 
 def as_given(values: Array, dtype: Any) -> Array:
     """From this package's form to the user's, in which a tensor has its channels first."""
-    return values.astype(dtype, copy=False) if namespace(values) is np else values.movedim(-1, 1).to(dtype)
+    return values.astype(dtype, copy=False) if namespace(values) is np else values.movedim(3, 1).to(dtype)
 
 
 def untracked(array: Array) -> Array:

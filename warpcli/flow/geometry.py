@@ -16,7 +16,8 @@ def known(flow: Array) -> Array:
 
 
 def lengths(flow: Array) -> Array:
-    return namespace(flow).hypot(flow[..., 0], flow[..., 1])
+    u, v = flow[..., 0], flow[..., 1]
+    return np.hypot(u, v) if namespace(flow) is np else (u * u + v * v).sqrt()  # ONNX has no hypot
 
 
 def longest(flow: Array) -> float:
@@ -29,7 +30,7 @@ def lands_inside(flow: Array, *, overhang: bool = False) -> Array:
 
     def along(component: Array, position: Array) -> Array:
         # The bounds move, not the vector: `x + u` would round.
-        room = len(position) - 1 - position
+        room = position.shape[0] - 1 - position  # a trace would fix `len`
         return (component >= -position) & (component < room + 1 if overhang else component <= room)
 
     y, x = (namespace(flow).arange(side, dtype=flow.dtype, device=flow.device) for side in flow.shape[-3:-1])

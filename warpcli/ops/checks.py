@@ -29,7 +29,8 @@ _OTHER_WORDS = {
     "reflect": ("mirror", "reflect101", "reflect_101", "reflection"),
     "sum": ("summation",),
     "average": ("avg", "mean"),
-    "softmax": ("soft",),
+    "linear": ("linear-addeps", "linear-clipeps", "linear-zeroeps"),
+    "softmax": ("soft", "soft-addeps", "soft-clipeps", "soft-zeroeps"),
 }
 
 
