@@ -26,7 +26,7 @@ MAX_CHANNELS = 1 << 16  # which bounds the rows that a CPU's thread keeps
 def as_window(radius: int, dilation: int) -> tuple[int, int]:
     """Checks them, and turns NumPy's integers into Python's."""
     for name, value, low, high in (("radius", radius, 0, MAX_RADIUS), ("dilation", dilation, 1, MAX_DILATION)):
-        if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
             raise TypeError(f"{name} is {value!r}, a {type(value).__name__}; expected an int")
         if not low <= value <= high:
             raise ValueError(f"{name} is {value}; expected {low} to {high}")
