@@ -37,6 +37,7 @@ PATHS = [
     ("bfloat16", 3, "interleaved", "softmax", ALL),
     ("float64", 2, "planar", "softmax", ALL),
 ]
+GPU_PATHS = [("float16", 40, "interleaved", "softmax", ALL), ("bfloat16", 20, "planar", "average", ALL)]
 CASES = {"size": SIZES, "reach": st.sampled_from([0.3, 3, 100]), "exact": st.booleans()}
 
 
@@ -57,7 +58,10 @@ def twin(image, flow, weight=None, *, mode):
     return reference.splat(image, flow, weight, mode)[0]
 
 
-@pytest.mark.parametrize(("dtype", "channels", "layout", "mode", "needs"), PATHS)
+@pytest.mark.parametrize(
+    ("dtype", "channels", "layout", "mode", "needs"),
+    [*PATHS, *(pytest.param(*path, marks=pytest.mark.gpu) for path in GPU_PATHS)],
+)
 @settings(max_examples=15)
 @given(**CASES)
 def test_agrees_with_the_reference(backend, dtype, channels, layout, mode, needs, size, reach, exact):

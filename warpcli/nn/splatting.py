@@ -127,12 +127,8 @@ def _launch_backward(
 ) -> None:
     if mode != "sum" and image.element_size() < 4 and any(needs[1:]):
         # These gradients take each value's difference from a mean, of which half precision has kept too few digits.
-        wide = image.float()
-        results, d_image = _allocate(wide, flow, weight, mode), library.like(wide, needs[0], wide)
-        _launch(on, results, wide, flow, weight, mode)
-        _launch_backward(on, (d_image, *gradients[1:]), grad.float(), wide, flow, weight, mode, *results, needs)
-        gradients[0].copy_(d_image)
-        return
+        out, total = torch.empty_like(image, dtype=flow.dtype), flow.new_empty(flow.shape[0], 1, *flow.shape[2:])
+        _fill(on, _op(mode), out, total, image, flow, weight)
     tensors = (image, flow, weight, total, out, grad, *library.only_needed(gradients, needs))
     bridge.launch(SplatGradients(_op(mode)), on, tensors)
 

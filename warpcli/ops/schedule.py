@@ -4,7 +4,17 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from warpcli.ops.jit.cuda import REGISTERS, Gpu
-from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, ceil_div, index_type, pixel_step, widest_word
+from warpcli.ops.jit.kernel import (
+    ABSENT,
+    MAX_ALIGNMENT,
+    Kernel,
+    Launch,
+    Layout,
+    ceil_div,
+    index_type,
+    pixel_step,
+    widest_word,
+)
 
 _LEAD_BYTES = 4 << 20  # a little more than an H100 has in hand, and a small part of its L2
 
@@ -20,9 +30,10 @@ class Schedule(NamedTuple):
     registers: int = 64  # for each thread; 0 leaves it to the compiler
 
     @classmethod
-    def interleaved(cls, images: Sequence[Layout], most: int = 8) -> "Schedule":
+    def interleaved(cls, images: Sequence[Layout]) -> "Schedule":
         """A lane for each word of a pixel; but a few channels that make no words stay with one thread."""
-        channels, group = images[0].shape[1], widest_word(images, most)
+        channels = images[0].shape[1]
+        group = widest_word(images, most=min(8, *(MAX_ALIGNMENT // image.itemsize for image in images)))
         if group == 1 and channels <= 8:
             return cls(channels, rows=2, band=32)
         return cls(group, lanes=channels // group, packed=True, threads=128, band=32)

@@ -89,17 +89,18 @@ INLINE void store_flow(const FlowFrame<Real>& flow, int y, int x, Vector vector)
 }
 
 // In these two, the frame starts at the group's first channel. Past `size`, a load repeats the last one.
-template <class Image> INLINE Group load_group(const Image& image, int size, int y, int x) {
+template <class E, int KNOWN_STEP>
+INLINE Pack<E, GROUP> load_group(const Planes<const E, KNOWN_STEP>& image, int size, int y, int x) {
   if constexpr (PACKED) {
-    return load<Group>(image.at(0, y, x));
+    return load<Pack<E, GROUP>>(image.at(0, y, x));
   } else {
-    Group group;
-    UNROLL for (int c = 0; c < GROUP; ++c) group[c] = load<T>(image.at(least(c, size - 1), y, x));
+    Pack<E, GROUP> group;
+    UNROLL for (int c = 0; c < GROUP; ++c) group[c] = load<E>(image.at(least(c, size - 1), y, x));
     return group;
   }
 }
 
-INLINE void store_group(const ImageFrame<T>& image, int size, int y, int x, Group group) {
+template <class E> INLINE void store_group(const ImageFrame<E>& image, int size, int y, int x, Pack<E, GROUP> group) {
   if constexpr (PACKED) {
     store(image.at(0, y, x), group);
   } else {
@@ -109,10 +110,10 @@ INLINE void store_group(const ImageFrame<T>& image, int size, int y, int x, Grou
 }
 
 // A group at each tap of a footprint.
-struct Taps {
-  Group groups[TAPS][TAPS];
+template <class E> struct Taps {
+  Pack<E, GROUP> groups[TAPS][TAPS];
 
-  INLINE Taps(const ImageFrame<const T>& image, int size, const Footprint& at) {
+  INLINE Taps(const ImageFrame<const E>& image, int size, const Footprint& at) {
     UNROLL for (int j = 0; j < TAPS; ++j)
       UNROLL for (int i = 0; i < TAPS; ++i) groups[j][i] = load_group(image, size, at.y.index[j], at.x.index[i]);
   }

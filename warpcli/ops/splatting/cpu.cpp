@@ -65,12 +65,12 @@ class RowSums {
       *args.total.at(n, 0, y, x) = scales[x + 1], scales[x + 1] = inverse_of(scales[x + 1]);
     for (int first = 0; first < channels; first += CHUNK) {
       Chunk* chunks = sums.data + first / CHUNK * 2 * places + row(y);
-      const Frame<T, 0> out(args.out, n, first);
+      const Frame<OUT, 0> out(args.out, n, first);
       const int size = least((CHANNELS ? CHANNELS : channels) - first, CHUNK);
       for (int x = 0; wanted && x < args.out.w; ++x) {
         const double scale = NORMALISED ? scales[x + 1] : 1;
         UNROLL for (int c = 0; c < CHUNK; ++c)
-          if (c < size) *out.at(c, y, x) = narrow<T>(scale != 0 ? chunks[x + 1].channels[c] * scale : 0);
+          if (c < size) *out.at(c, y, x) = narrow<OUT>(scale != 0 ? chunks[x + 1].channels[c] * scale : 0);
       }
       __builtin_memset(chunks, 0, places * sizeof(Chunk));
     }

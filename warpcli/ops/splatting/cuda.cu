@@ -55,8 +55,8 @@ KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
   UNROLL for (int r = 0; r < ROWS; ++r) {
     if (top + r >= height) break;
     const Real scale = NORMALISED ? inverse_of(totals[r]) : 1;
-    Group group;
-    UNROLL for (int c = 0; c < GROUP; ++c) group[c] = narrow<T>(scale != 0 ? sums[r][c] * scale : 0);
+    Pack<OUT, GROUP> group;
+    UNROLL for (int c = 0; c < GROUP; ++c) group[c] = narrow<OUT>(scale != 0 ? sums[r][c] * scale : 0);
     store_group({args.out, n, first}, size, top + r, x, group);
     if (NORMALISED && first == 0) *Planes<Real, 1>(args.total, n).at(0, top + r, x) = totals[r];
   }

@@ -7,12 +7,10 @@ struct Args : BackwardArgs { Lead lead; };
 INLINE void fetch_ahead(const Args& args, int n, Patch patch) {
   const LaterPatch later(args.lead, n, patch, args.image.h);
   if (later.z >= int(args.image.n)) return;
-  const auto fetch = [&](const Tensor<const T>& tensor) {
-    later.fetch_group(ImageFrame<const T>(tensor, later.z), patch.lane * GROUP, args.image.c);
-  };
-  fetch(args.grad);
-  if (NEED_VALUES) fetch(args.image);
-  if (NEED_VALUES && NORMALISED) fetch(args.out);
+  const auto fetch = [&](const auto& image) { later.fetch_group(image, patch.lane * GROUP, args.image.c); };
+  fetch(ImageFrame<const T>(args.grad, later.z));
+  if (NEED_VALUES) fetch(ImageFrame<const T>(args.image, later.z));
+  if (NEED_VALUES && NORMALISED) fetch(ImageFrame<const OUT>(args.out, later.z));
   later.fetch_flow({args.flow, later.z});
 }
 
@@ -45,7 +43,8 @@ KERNEL(THREADS)(const Args args, const Origin origin) {
     UNROLL for (int r = 0; r < ROWS; ++r) {
       // What a mode does not use is not loaded: the compiler drops it.
       const Group values = load_group(ImageFrame<const T>(args.image, n, first), size, row(r), x);
-      const Taps grads({args.grad, n, first}, size, footprints[r]), outs({args.out, n, first}, size, footprints[r]);
+      const Taps<T> grads({args.grad, n, first}, size, footprints[r]);
+      const Taps<OUT> outs({args.out, n, first}, size, footprints[r]);
       UNROLL for (int c = 0; c < GROUP; ++c)
         if (c < size)
           gradients[r][c] = narrow<T>(sources[r].add_channel(widen(values[c]), grads.widened(c), outs.widened(c)));

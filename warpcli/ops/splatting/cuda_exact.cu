@@ -27,7 +27,7 @@ INLINE void gather_chunk(const ForwardArgs& args, i64 n, int first, int size, in
   const double scale = NORMALISED ? inverse_of(sums[CHUNK]) : 1;
   if (NORMALISED && first == 0) *args.total.at(n, 0, y, x) = sums[CHUNK];
   UNROLL for (int c = 0; c < CHUNK; ++c)
-    if (c < size) *args.out.at(n, first + c, y, x) = narrow<T>(scale != 0 ? sums[c] * scale : 0);
+    if (c < size) *args.out.at(n, first + c, y, x) = narrow<OUT>(scale != 0 ? sums[c] * scale : 0);
 }
 
 KERNEL(BLOCK_X * BLOCK_Y)(const ForwardArgs args, const Origin origin) {

@@ -10,7 +10,8 @@ constexpr bool NEED_VALUES = NEED_FLOW || NEED_WEIGHT;
 struct BackwardArgs {
   Tensor<const T> image;
   Tensor<const Real> flow, weight, total;
-  Tensor<const T> out, grad;
+  Tensor<const OUT> out;
+  Tensor<const T> grad;
   Tensor<T> d_image;
   Tensor<Real> d_flow, d_weight;
 };

@@ -6,6 +6,7 @@
 //
 // Constants, beside those of the header:
 //   MODE
+//   OUT     the result's element type: the image's, or float where the gradients need all the digits of a mean
 //   BORDER  zeros; or blank, with which the sum is the gradient of a warp that has that border
 #pragma once
 #include "include/footprint.h"
@@ -54,7 +55,7 @@ struct ForwardArgs {
   Tensor<const Real> flow, weight;
   Tensor<int> lists;  // N,2,H+1,W+1: the first pixel of each cell, and the next after each pixel
   Tensor<Real> total;  // N,1,H,W: the weight that each pixel got, in the modes that divide by it
-  Tensor<T> out;
+  Tensor<OUT> out;
   Phase phase;
 
   INLINE int* head(i64 n, int y, int x) const { return lists.at(n, 0, y, 0) + x; }

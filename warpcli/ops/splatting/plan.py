@@ -34,16 +34,16 @@ def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch
     if h * w > MOST_PIXELS:
         raise ValueError(f"image is {w}x{h}; expected at most {MOST_PIXELS} pixels")
     if isinstance(device, Cpu):
-        kernel = _plain_kernel("splatting/cpu.cpp", image, op)
+        kernel = _plain_kernel("splatting/cpu.cpp", op, image, out)
         return in_turn(
             device.prepare(kernel, layouts, [_LINK], tasks=n), device.prepare(kernel, layouts, [_GATHER], tasks=n * h)
         )
 
-    constants = _constants(op) | strides_of([image, out], [flow])
+    constants = _constants(op, image, out) | strides_of([image, out], [flow])
     linking = Schedule(1, rows=4, passes=0, threads=128, band=32).for_width(image)
     clear, link = (linking.prepare(device, "splatting/cuda_link.cu", layouts, [p], constants) for p in (_CLEAR, _LINK))
     if op.exact or image.dtype not in ("float16", "bfloat16", "float32"):
-        kernel = _plain_kernel("splatting/cuda_exact.cu", image, op)
+        kernel = _plain_kernel("splatting/cuda_exact.cu", op, image, out)
         return in_turn(clear, link, device.prepare_each(kernel, layouts, h, w, n, scalars=[_GATHER]))
     gather = _gather_schedule(image, out).prepare(device, "splatting/cuda.cu", layouts, [_GATHER], constants)
     return in_turn(clear, link, gather)
@@ -56,11 +56,15 @@ def backward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launc
     needs = {name: layout is not ABSENT for name, layout in zip(names, layouts[6:], strict=True)}
     if isinstance(device, Cpu):
         kernel = Kernel.of(
-            "splatting/cpu_backward.cpp", **_constants(op), **needs, PIXEL=image.ctype, INDEX=index_type(*layouts)
+            "splatting/cpu_backward.cpp",
+            **_constants(op, image, out),
+            **needs,
+            PIXEL=image.ctype,
+            INDEX=index_type(*layouts),
         )
         return device.prepare(kernel, layouts, tasks=n * h)
     images = [layout for layout in (image, out, grad, d_image) if layout is not ABSENT]
-    constants = _constants(op) | needs | strides_of(images, [flow, d_flow])
+    constants = _constants(op, image, out) | needs | strides_of(images, [flow, d_flow])
     schedule = _backward_schedule(images, op, needs["NEED_IMAGE"])
     return schedule.prepare(device, "splatting/cuda_backward.cu", layouts, schedule.lead(image, flow, grad), constants)
 
@@ -93,13 +97,14 @@ def _backward_schedule(images: Sequence[Layout], op: "Splat", need_image: bool) 
     ).for_width(image)
 
 
-def _constants(op: "Splat") -> dict[str, object]:
-    return {"MODE": op.mode, "BORDER": op.border, "INTERPOLATION": "bilinear"}
+def _constants(op: "Splat", image: Layout, out: Layout) -> dict[str, object]:
+    out = image if out is ABSENT else out
+    return {"MODE": op.mode, "BORDER": op.border, "INTERPOLATION": "bilinear", "OUT": out.ctype}
 
 
-def _plain_kernel(source: str, image: Layout, op: "Splat") -> Kernel:
+def _plain_kernel(source: str, op: "Splat", image: Layout, out: Layout) -> Kernel:
     channels = image.shape[1]
-    return Kernel.of(source, **_constants(op), PIXEL=image.ctype, CHANNELS=channels * (channels <= 4))
+    return Kernel.of(source, **_constants(op, image, out), PIXEL=image.ctype, CHANNELS=channels * (channels <= 4))
 
 
 def _numbered(layout: Layout) -> Layout:

@@ -26,5 +26,5 @@ INLINE void gather_nearest(const ForwardArgs& args, i64 n, int y, int x) {
     if (speed > fastest || (speed == fastest && pixel < winner)) fastest = speed, winner = pixel;
   });
   for (int c = 0; c < (CHANNELS ? CHANNELS : args.image.c); ++c)
-    *args.out.at(n, c, y, x) = winner == END ? T{} : *args.image.at(n, c, 0, winner);
+    *args.out.at(n, c, y, x) = narrow<OUT>(winner == END ? 0 : widen(*args.image.at(n, c, 0, winner)));
 }

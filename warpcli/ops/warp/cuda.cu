@@ -12,7 +12,7 @@ INLINE void warp_patch(const Args& args, Slab slab, Patch patch, const Footprint
     const int size = group_size(first, args.image.c);
     Group results[ROWS];
     UNROLL for (int r = 0; r < ROWS; ++r) {
-      const Taps taps({args.image, slab.n, first}, size, footprints[r]);
+      const Taps<T> taps({args.image, slab.n, first}, size, footprints[r]);
       UNROLL for (int c = 0; c < GROUP; ++c) results[r][c] = args.sample(footprints[r], taps.of(c));
     }
     UNROLL for (int r = 0; r < ROWS; ++r)

@@ -20,7 +20,7 @@ INLINE Gradients load_gradients(const BackwardArgs<Sum>& args, int n, int first,
 // Adds one group's share of the flow's gradient. The image starts at that group.
 INLINE void add_flow_gradient(Vector& sum, const ImageFrame<const T>& image, int size, const Footprint& at,
                               const Gradients& gradients) {
-  const Taps taps(image, size, at);
+  const Taps<T> taps(image, size, at);
   Real dots[TAPS][TAPS] = {};
   UNROLL for (int j = 0; j < TAPS; ++j)
     UNROLL for (int i = 0; i < TAPS; ++i)
