@@ -73,7 +73,7 @@ def usual_cases(
         most_channels, *usual_size = _FEATURES.get(op, (3, 1920, 1080))
         width, height = size or usual_size
         # A cost volume has 81 channels of its own, and torch takes a pass for each.
-        elements = 3 * _BATCH_PIXELS[device.type] // (7 if op == "correlation" else 1)
+        elements = 3 * _BATCH_PIXELS[device.type] // (6 if op == "correlation" else 1)
         channels = min(most_channels, max(elements // (width * height), 3))
         count = min(max(round(elements / (channels * width * height)), 1), 64)
         directions = [False, True] if "float" in dtype else [False]
