@@ -13,11 +13,16 @@ template <class V> INLINE V load(const void* address) {
 
 template <class V> INLINE void store(void* address, V value) { __builtin_memcpy(address, &value, sizeof value); }
 
-// Zeroed memory for the life of a scope.
+// Zeroed memory for the life of a scope. It starts on a cache line, so that no vector in it lies across two.
 template <class E> struct Buffer {
+  static constexpr u64 LINE = 64;
+  u8* const block;
   E* const data;
-  explicit Buffer(i64 count) : data(static_cast<E*>(__builtin_calloc(count, sizeof(E)))) {}
+
+  explicit Buffer(i64 count)
+      : block(static_cast<u8*>(__builtin_calloc(count * sizeof(E) + LINE, 1))),
+        data(reinterpret_cast<E*>(block + LINE - reinterpret_cast<u64>(block) % LINE)) {}
   Buffer(const Buffer&) = delete;
-  ~Buffer() { __builtin_free(data); }
+  ~Buffer() { __builtin_free(block); }
   INLINE E& operator[](i64 i) const { return data[i]; }
 };

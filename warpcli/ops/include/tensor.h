@@ -88,8 +88,21 @@ template <class V> INLINE V clamp(V value, V low, V high) { return least(greates
 #endif
 INLINE float magnitude(float value) { return MATH(fabsf)(value); }
 INLINE double magnitude(double value) { return MATH(fabs)(value); }
-INLINE float exponential(float value) { return MATH(expf)(value); }
 INLINE double exponential(double value) { return MATH(exp)(value); }
+#ifdef __CUDACC__
+INLINE float exponential(float value) { return expf(value); }
+#else
+// For -87..88, within two units in the last place. A loop that calls expf() is not vectorised.
+INLINE float exponential(float value) {
+  constexpr float LOG2_E = 1.44269504f, LN2_HEAD = 0x1.62e4p-1f, LN2_TAIL = 0x1.7f7d1cp-20f, ROUNDER = 0x1.8p23f;
+  const float rounded = value * LOG2_E + ROUNDER, twos = rounded - ROUNDER;
+  const float rest = value - twos * LN2_HEAD - twos * LN2_TAIL;
+  constexpr float FACTORIALS[] = {5040, 720, 120, 24, 6, 2, 1, 1};
+  float series = 1 / FACTORIALS[0];
+  UNROLL for (int i = 1; i < 8; ++i) series = series * rest + 1 / FACTORIALS[i];
+  return bit_cast<float>(bit_cast<u32>(series) + (bit_cast<u32>(rounded) << 23));
+}
+#endif
 
 INLINE bool within(int index, int size) { return u32(index) < u32(size); }
 

@@ -3,6 +3,7 @@
 // Adding each pixel to its four neighbours would take 4 * (C + 1) atomics, into sums that must first be
 // zeroed, and at the end divided and rounded. Instead each pixel joins the list of the cell that it lands
 // in, with one exchange. Each output pixel then walks the lists of its four cells, and is written once.
+// Where a CPU blends, it has a list for each row of cells instead: see cpu.cpp.
 //
 // Constants, beside those of the header:
 //   MODE

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 MOST_PIXELS = 2**31 - 1
 _CLEAR, _LINK, _GATHER = range(3)
 _BUSY_THREADS = 1 << 18
+_MOST_BANDS = 32  # threads that can link one sample on a CPU; each band adds a list to every row
+_CPU_EFFORT = 4
 
 
 def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch:
@@ -34,10 +36,7 @@ def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch
     if h * w > MOST_PIXELS:
         raise ValueError(f"image is {w}x{h}; expected at most {MOST_PIXELS} pixels")
     if isinstance(device, Cpu):
-        kernel = _plain_kernel("splatting/cpu.cpp", op, image, out)
-        return in_turn(
-            device.prepare(kernel, layouts, [_LINK], tasks=n), device.prepare(kernel, layouts, [_GATHER], tasks=n * h)
-        )
+        return _forward_on_cpu(device, layouts, op)
 
     constants = _constants(op, image, out) | strides_of([image, out], [flow])
     linking = Schedule(1, rows=4, passes=0, threads=128, band=32).for_width(image)
@@ -62,11 +61,23 @@ def backward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launc
             PIXEL=image.ctype,
             INDEX=index_type(*layouts),
         )
-        return device.prepare(kernel, layouts, tasks=n * h)
+        return device.prepare(kernel, layouts, tasks=n * h, effort=_CPU_EFFORT)
     images = [layout for layout in (image, out, grad, d_image) if layout is not ABSENT]
     constants = _constants(op, image, out) | needs | strides_of(images, [flow, d_flow])
     schedule = _backward_schedule(images, op, needs["NEED_IMAGE"])
     return schedule.prepare(device, "splatting/cuda_backward.cu", layouts, schedule.lead(image, flow, grad), constants)
+
+
+def _forward_on_cpu(cpu: Cpu, layouts: Sequence[Layout], op: "Splat") -> Launch:
+    image, *_, out = layouts
+    n, _, h, w = image.shape
+    bands = min(h, w, _MOST_BANDS)
+    source, scalars, link_tasks = ("cpu_nearest", [], n) if op.mode == "nearest" else ("cpu", [bands], n * bands)
+    kernel = _plain_kernel(f"splatting/{source}.cpp", op, image, out)
+    return in_turn(
+        cpu.prepare(kernel, layouts, [_LINK, *scalars], tasks=link_tasks),
+        cpu.prepare(kernel, layouts, [_GATHER, *scalars], tasks=n * h, effort=_CPU_EFFORT),
+    )
 
 
 def _gather_schedule(image: Layout, out: Layout) -> Schedule:
