@@ -134,6 +134,34 @@ def test_deterministic_mode_gives_the_same_bits(device):
     assert all(torch.equal(first, other) for other in others)
 
 
+def test_a_cpu_gives_the_same_bits_on_any_number_of_threads(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    inputs, results = make_case("float64", 2, "softmax", (2, 200, 300), 20), []
+    for threads in (1, 2, 3):
+        torch.set_num_threads(threads)
+        results.append([nn.splat(*inputs, mode="softmax"), *gradients(nn.Splat("softmax"), inputs, inputs[0])])
+    assert all(torch.equal(a, b) for other in results[1:] for a, b in zip(results[0], other, strict=True))
+
+
+@pytest.mark.parametrize("channels", [1, 4, 7, 8, 16])
+def test_a_mean_agrees_with_the_reference_wherever_its_total_falls_in_a_chunk(channels):
+    """A CPU adds up the total as one more channel. The rows are longer than its batches and strips."""
+    inputs = make_case("float32", channels, "linear", (1, 5, 300), 3)
+    doubles, grad = [t.double() for t in inputs], torch.randn_like(inputs[0])
+    assert_rounds(nn.splat(*inputs, mode="linear"), twin(*doubles, mode="linear"))
+    expected = gradients(partial(twin, mode="linear"), doubles, grad.double())
+    assert_gradients(gradients(nn.Splat("linear"), inputs, grad), expected)
+
+
+def test_softmax_weighs_by_the_exponential_over_its_whole_range(backend):
+    """Two pixels meet, and the one that carries 1 has the given weight."""
+    exponents = torch.linspace(-30, 30, 2001)
+    image, flow, weight = (torch.zeros(1, c, len(exponents), 2) for c in (3, 2, 1))
+    image[..., 0], flow[:, 0, :, 1], weight[..., 0] = 1, -1, exponents
+    out = nn.splat(*(place(t, "interleaved", backend) for t in (image, flow, weight)), mode="softmax")
+    torch.testing.assert_close(out[0, 0, :, 0].cpu().double(), exponents.double().sigmoid(), rtol=5e-7, atol=0)
+
+
 def test_an_interpolator_trains_as_with_plain_torch(device):
     """Softmax splatting: a network gives each frame a flow to the middle, and an importance."""
 

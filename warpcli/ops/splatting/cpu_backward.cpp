@@ -6,7 +6,7 @@
 #include "include/widest.h"
 #include "splatting/gradients.h"
 
-constexpr int LANES = WIDEST_VECTOR / sizeof(Real), STRIP = 128, VECTORS = STRIP / LANES;
+constexpr int LANES = WIDEST_VECTOR / sizeof(Real), STRIP = 128, VECTORS = STRIP / LANES, ROWS_AHEAD = 3;
 typedef Real Reals __attribute__((vector_size(WIDEST_VECTOR)));
 
 // A value for each pixel of a strip.
@@ -15,18 +15,25 @@ union Line {
   Reals vectors[VECTORS];
 };
 
-// A bilinear Axis with the border `zeros`, for each pixel of a strip.
+// The loop is compiled twice, so that it runs on vectors where the elements lie together.
+template <class Visit> INLINE void each_element(int count, i64 step, Visit visit) {
+  if (step == 1) for (int k = 0; k < count; ++k) visit(k, k);
+  else for (int k = 0; k < count; ++k) visit(k, k * step);
+}
+
+// A bilinear Axis with the border `zeros`, for each pixel of a strip. At a border its two taps move inwards
+// together, and leave their weights behind, so that one offset finds all four taps of a pixel.
 struct Axes {
-  int index[2][STRIP];
+  int first[STRIP];
   Line weight[2], slope[2];
 
   INLINE void locate(int k, int pixel, Real flow, bool known, int size) {
     const Position position = Position::of(pixel, known ? flow : 0);
+    first[k] = greatest(least(position.whole, size - 2), 0);
     UNROLL for (int i = 0; i < 2; ++i) {
-      const bool inside = known & within(position.whole + i, size);
-      index[i][k] = inside ? position.whole + i : 0;
-      weight[i].pixels[k] = !inside ? 0 : i ? position.fraction : 1 - position.fraction;
-      slope[i].pixels[k] = !inside ? 0 : i ? 1 : -1;
+      const int side = known & (first[k] + i < size) ? first[k] + i - position.whole : -1;
+      weight[i].pixels[k] = side == 0 ? 1 - position.fraction : side == 1 ? position.fraction : 0;
+      slope[i].pixels[k] = side == 0 ? -1 : side == 1 ? 1 : 0;
     }
   }
 
@@ -38,21 +45,27 @@ struct Axes {
 
 // One channel of a tensor at each pixel's four taps.
 struct Taps {
-  INDEX offsets[4][STRIP];
+  INDEX offsets[STRIP];
   Line lines[4];
 
   template <class E> INLINE void locate(const Tensor<const E>& tensor, const Axes& x, const Axes& y) {
     const INDEX stride_y = tensor.stride_y, stride_x = tensor.stride_x;
-    UNROLL for (int tap = 0; tap < 4; ++tap)
-      for (int k = 0; k < STRIP; ++k) offsets[tap][k] = y.index[tap / 2][k] * stride_y + x.index[tap % 2][k] * stride_x;
+    for (int k = 0; k < STRIP; ++k) offsets[k] = y.first[k] * stride_y + x.first[k] * stride_x;
   }
 
   template <class E> INLINE void read(const Tensor<const E>& tensor, i64 n, int c, int count) {
-    const E* plane = tensor.at(n, c, 0, 0);
-    // The next row of pixels will most likely need the row below these taps.
-    for (int k = 0; k < count; k += 8) __builtin_prefetch(plane + offsets[3][k] + tensor.stride_y, 0, 2);
+    struct Pair { E taps[2]; } pairs[2][STRIP];
+    const i64 right = tensor.w > 1 ? tensor.stride_x : 0;
+    const E* const rows[] = {tensor.at(n, c, 0, 0), tensor.at(n, c, tensor.h > 1, 0)};
+    // The rows of pixels to come will most likely need the rows below these taps.
+    for (int k = 0; k < count; k += 8) __builtin_prefetch(rows[1] + offsets[k] + ROWS_AHEAD * tensor.stride_y, 0, 2);
     for (int k = 0; k < count; ++k)
-      UNROLL for (int tap = 0; tap < 4; ++tap) lines[tap].pixels[k] = widen(plane[offsets[tap][k]]);
+      UNROLL for (int j = 0; j < 2; ++j) {
+        const E* tap = rows[j] + offsets[k];
+        pairs[j][k] = right == 1 ? load<Pair>(tap) : Pair{tap[0], tap[right]};
+      }
+    for (int k = 0; k < count; ++k)
+      UNROLL for (int tap = 0; tap < 4; ++tap) lines[tap].pixels[k] = widen(pairs[tap / 2][k].taps[tap % 2]);
   }
 
   INLINE auto of(int v) const { return [this, v](int j, int i) INLINE_LAMBDA { return lines[2 * j + i].vectors[v]; }; }
@@ -120,12 +133,12 @@ class Strip {
 
   template <class E> INLINE void read(const Tensor<const E>& tensor, int c, Line& __restrict line) const {
     const E* row = fetch_below(tensor, c);
-    for (i64 k = 0, end = count, step = tensor.stride_x; k < end; ++k) line.pixels[k] = widen(row[k * step]);
+    each_element(count, tensor.stride_x, [&](int k, i64 at) INLINE_LAMBDA { line.pixels[k] = widen(row[at]); });
   }
 
   template <class E> INLINE void write(const Tensor<E>& tensor, int c, const Line& __restrict line) const {
     E* row = fetch_below(tensor, c);
-    for (i64 k = 0, end = count, step = tensor.stride_x; k < end; ++k) row[k * step] = narrow<E>(line.pixels[k]);
+    each_element(count, tensor.stride_x, [&](int k, i64 at) INLINE_LAMBDA { row[at] = narrow<E>(line.pixels[k]); });
   }
 };
 
