@@ -118,6 +118,8 @@ def test_torchscript_names_the_way_out():
 class Scores(torch.nn.Module):
     def forward(self, image, flow):
         finer = flows.resize(flow, 2 * flow.shape[2], 2 * flow.shape[3])[:, 0, ::2, ::2]
+        coarser = flows.resize(flow, flow.shape[2] * 2 // 3, flow.shape[3] * 2 // 3)
+        finer = finer + flows.resize(coarser, flow.shape[2], flow.shape[3])[:, 1]
         errors = flows.epe(flow, image[:, :2], reduction="none")
         masks = flows.valid(flow).float(), flows.occlusion(flow, -flow).float()
         return torch.stack([*masks, errors, finer], 1).nan_to_num(-1)
