@@ -153,7 +153,8 @@ def test_a_mean_agrees_with_the_reference_wherever_its_total_falls_in_a_chunk(ch
     assert_gradients(gradients(nn.Splat("linear"), inputs, grad), expected)
 
 
-def test_softmax_weighs_by_the_exponential_over_its_whole_range(backend):
+@pytest.mark.parametrize("backend", ["avx512", "avx2", "portable"], indirect=True)
+def test_a_cpus_own_exponential_is_accurate_over_the_whole_range(backend):
     """Two pixels meet, and the one that carries 1 has the given weight."""
     exponents = torch.linspace(-30, 30, 2001)
     image, flow, weight = (torch.zeros(1, c, len(exponents), 2) for c in (3, 2, 1))

@@ -18,6 +18,7 @@ PATHS = [
     ("float32", 3, "interleaved", "bilinear", BOTH),
     ("float32", 3, "planar", "bilinear", IMAGE),
     ("float32", 3, "interleaved", "bilinear", FLOW),
+    ("float32", 1, "interleaved", "bilinear", BOTH),
     ("float32", 6, "planar crop", "bilinear", BOTH),
     ("float32", 24, "interleaved", "bilinear", BOTH),
     ("float32", 35, "interleaved crop", "bicubic", BOTH),

@@ -13,6 +13,12 @@ template <class V> INLINE V load(const void* address) {
 
 template <class V> INLINE void store(void* address, V value) { __builtin_memcpy(address, &value, sizeof value); }
 
+// Calls `visit(k, k * step)`. The loop is compiled twice, so that it runs on vectors where the elements lie together.
+template <class Visit> INLINE void each_element(int count, i64 step, Visit visit) {
+  if (step == 1) for (int k = 0; k < count; ++k) visit(k, k);
+  else for (int k = 0; k < count; ++k) visit(k, k * step);
+}
+
 // Zeroed memory for the life of a scope. It starts on a cache line, so that no vector in it lies across two.
 template <class E> struct Buffer {
   static constexpr u64 LINE = 64;

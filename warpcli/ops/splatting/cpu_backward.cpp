@@ -15,12 +15,6 @@ union Line {
   Reals vectors[VECTORS];
 };
 
-// The loop is compiled twice, so that it runs on vectors where the elements lie together.
-template <class Visit> INLINE void each_element(int count, i64 step, Visit visit) {
-  if (step == 1) for (int k = 0; k < count; ++k) visit(k, k);
-  else for (int k = 0; k < count; ++k) visit(k, k * step);
-}
-
 // A bilinear Axis with the border `zeros`, for each pixel of a strip. At a border its two taps move inwards
 // together, and leave their weights behind, so that one offset finds all four taps of a pixel.
 struct Axes {

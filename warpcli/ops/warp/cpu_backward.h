@@ -16,12 +16,13 @@ struct Band {
 };
 
 INLINE bool reaches(const Args& args, i64 n, int y, Band band) {
-  Real lowest = LARGEST_FLOW, highest = -LARGEST_FLOW;
-  for (int x = 0; x < args.flow.w; ++x) {
-    const Real v = *args.flow.at(n, 1, y, x);
-    if (is_known(v)) lowest = least(v, lowest), highest = greatest(v, highest);
-  }
-  const int last_row = args.flow.h - 1, top = y + floor_to_int(lowest) - 1, bottom = y + floor_to_int(highest) + 2;
+  const Real* vs = args.flow.at(n, 1, y, 0);
+  int lowest = LARGEST_FLOW, highest = -LARGEST_FLOW;  // the least of many floats would not be vectorised
+  each_element(args.flow.w, args.flow.stride_x, [&](int, i64 at) INLINE_LAMBDA {
+    const int step = floor_to_int(is_known(vs[at]) ? vs[at] : 0);
+    lowest = least(step, lowest), highest = greatest(step, highest);
+  });
+  const int last_row = args.flow.h - 1, top = y + lowest - 1, bottom = y + highest + 2;
   if (args.border == Border::reflect && ((top < 0 && -top >= band.top) || bottom - last_row > last_row - band.bottom))
     return true;
   return clamp(top, 0, last_row) < band.bottom && clamp(bottom, 0, last_row) >= band.top;
@@ -35,7 +36,7 @@ INLINE void backward_pixel(const Args& args, i64 n, int y, int x, Band band, boo
   with_footprint(args.flow, args.border, n, y, x, [&](const Footprint& at) INLINE_LAMBDA {
     if (need_flow) {
       Real dots[TAPS][TAPS] = {};
-      for (int c = 0; c < channels; ++c)
+      for (int c = 0; TAPS != nearest && c < channels; ++c)
         UNROLL for (int j = 0; j < TAPS; ++j)
           UNROLL for (int i = 0; i < TAPS; ++i)
             dots[j][i] += widen(*grad.at(c, y, x)) * widen(*image.at(c, at.y.index[j], at.x.index[i]));

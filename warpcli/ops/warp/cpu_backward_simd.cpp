@@ -27,8 +27,9 @@ INLINE void flow_gradients(const Args& args, i64 n, int y, int left, int count, 
       du = add_tap(du, weight(k, 0) + weight(k, 1), dots[k][1] - dots[k][0]);
       dv = add_tap(dv, weight(0, k) + weight(1, k), dots[1][k] - dots[0][k]);
     }
-    store(args.d_flow.at(n, 0, y, left + x), du);
-    store(args.d_flow.at(n, 1, y, left + x), dv);
+    float *us = args.d_flow.at(n, 0, y, left + x), *vs = args.d_flow.at(n, 1, y, left + x);
+    if (args.d_flow.stride_x == 1) store(us, du), store(vs, dv);
+    else for (i64 k = 0, step = args.d_flow.stride_x; k < LANES; ++k) us[k * step] = du[k], vs[k * step] = dv[k];
   }
 }
 

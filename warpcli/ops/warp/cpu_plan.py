@@ -7,6 +7,7 @@ from warpcli.ops.jit.kernel import ABSENT, Kernel, Launch, Layout, pixel_step
 
 # cpu_simd.cpp needs a whole vector and a pixel more in every row.
 _NARROWEST_SIMD_ROW = 17
+_BACKWARD_EFFORT = 4
 
 
 def forward(
@@ -23,20 +24,21 @@ def forward(
 
 
 def backward(cpu: Cpu, layouts: Sequence[Layout], interpolation: str, border: int) -> Launch:
-    image, _, _, d_image, d_flow, _ = layouts
+    image, flow, grad, d_image, d_flow, _ = layouts
     n, _, h, _ = image.shape
     constants = _constants(image, d_image, interpolation)
     constants |= {"NEED_IMAGE": d_image is not ABSENT, "NEED_FLOW": d_flow is not ABSENT}
     if (
         _fits_strips(cpu, image, interpolation)
         and image.dtype == "float32"
-        and all(layout.planar for layout in layouts if layout is not ABSENT)
+        and all(layout.planar for layout in (image, grad, d_image) if layout is not ABSENT)
+        and pixel_step(flow)
         and (d_image is ABSENT or d_image.strides[2] == image.strides[2])
     ):
-        kernel = Kernel.of("warp/cpu_backward_simd.cpp", **constants, PAIRED_FLOW=False)
+        kernel = Kernel.of("warp/cpu_backward_simd.cpp", **constants, PAIRED_FLOW=flow.interleaved)
     else:
         kernel = Kernel.of("warp/cpu_backward.cpp", **constants)
-    return cpu.prepare(kernel, layouts, [border], tasks=n * h)
+    return cpu.prepare(kernel, layouts, [border], tasks=n * h, effort=_BACKWARD_EFFORT)
 
 
 def _fits_strips(cpu: Cpu, image: Layout, interpolation: str) -> bool:
