@@ -16,14 +16,15 @@ INLINE void prefetch_ahead(const T* address) { __builtin_prefetch(reinterpret_ca
 
 // Calls `make(i, V())` for each V of a run, and `fetch(i)` for each cache line. The last vector may overlap the one
 // before it, and a run that is shorter than a vector is made of single elements.
-template <class Fetch, class Make> INLINE void cover(i64 count, Fetch fetch, Make make) {
+template <class V, class Fetch, class Make> INLINE void cover(i64 count, Fetch fetch, Make make) {
+  constexpr int STEP = sizeof(V) / sizeof(T);
   i64 i = 0;
   for (; i + LINE <= count; i += LINE) {
     fetch(i);
-    UNROLL for (int part = 0; part < LINE; part += LANES) make(i + part, Vector());
+    UNROLL for (int part = 0; part < LINE; part += STEP) make(i + part, V());
   }
   fetch(i);
-  if (count >= LANES) for (; i < count; i += LANES) make(least(i, count - LANES), Vector());
+  if (count >= STEP) for (; i < count; i += STEP) make(least(i, count - STEP), V());
   else for (; i < count; ++i) make(i, T());
 }
 
@@ -42,13 +43,15 @@ INLINE void clear(T* target, i64 count) {
   else if (count) __builtin_memset(target, 0, count * sizeof(T));
 }
 
+// Wider moves gain next to nothing on a Xeon, and are slower on AMD's Zen 4.
 INLINE void copy(T* target, const T* source, i64 count) {
-  if (count >= 2 * LANES) {  // after one vector, the stores are aligned
-    store(target, load<Vector>(source));
-    const i64 done = -reinterpret_cast<u64>(target) % BYTES / sizeof(T);
+  typedef u8 Narrow __attribute__((vector_size(16)));
+  if (count * sizeof(T) >= 2 * sizeof(Narrow)) {  // after one vector, the stores are aligned
+    store(target, load<Narrow>(source));
+    const i64 done = -reinterpret_cast<u64>(target) % sizeof(Narrow) / sizeof(T);
     target += done, source += done, count -= done;
   }
-  cover(
+  cover<Narrow>(
       count, [&](i64 i) INLINE_LAMBDA { prefetch_ahead(source + i), prefetch_ahead(target + i); },
       [&](i64 i, auto unit) INLINE_LAMBDA { store(target + i, load<decltype(unit)>(source + i)); });
 }
@@ -171,7 +174,7 @@ struct Blender {
         runs[k] = run ? run : any, picks[k] = &masks[(run ? first + k : offsets.count) * length];
       }
       const auto pass = [&](bool adding) INLINE_LAMBDA {
-        cover(count, fetch, [&](i64 i, auto sum) INLINE_LAMBDA {
+        cover<Vector>(count, fetch, [&](i64 i, auto sum) INLINE_LAMBDA {
           using V = decltype(sum);
           if (adding) sum = load<V>(target + i);
           UNROLL for (int k = 0; k < GROUP; ++k) sum |= load<V>(runs[k] + i) & load<V>(picks[k] + i);
