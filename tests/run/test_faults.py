@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -136,7 +137,9 @@ def test_a_stderr_that_no_one_reads(cli):
         assert process.wait(60) == 0
 
 
-def test_a_tree_of_1100_levels(cli):
+def test_a_tree_of_1100_levels(cli, request):
+    request.addfinalizer(partial(sys.setrecursionlimit, sys.getrecursionlimit()))
+    sys.setrecursionlimit(1000)  # Python's default, which torch.compile raises for the rest of a process
     levels = "d/" * 1100
     try:
         make_folders(f"in/{levels}")
