@@ -84,6 +84,20 @@ def test_cpu_gradients_do_not_depend_on_the_threads(border):
     assert all(torch.equal(a, b) for other in results[1:] for a, b in zip(results[0], other, strict=True))
 
 
+@pytest.mark.parametrize("layout", ["planar", "interleaved"])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_pixel_between_two_threads_is_rounded_like_any_other(request, channels, layout):
+    """No vector is a whole number of pixels, so that all four taps of each count."""
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.manual_seed(0)
+    image, grad = torch.rand(2, 1, channels, 600, 480)
+    inputs, results = [image, lay_out(3 * torch.randn(1, 2, 600, 480), layout, "cpu")], []
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        results.append(gradients(nn.flow_warp, inputs, grad))
+    assert all(torch.equal(a, b) for a, b in zip(*results, strict=True))
+
+
 def test_half_precision_sums_in_float32(device):
     """4,096 ones land on one pixel. A float16 sum would stop at 2,048."""
     y, x = torch.meshgrid(torch.arange(64.0), torch.arange(64.0), indexing="ij")

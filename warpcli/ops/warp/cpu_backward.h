@@ -28,6 +28,15 @@ INLINE bool reaches(const Args& args, i64 n, int y, Band band) {
   return clamp(top, 0, last_row) < band.bottom && clamp(bottom, 0, last_row) >= band.top;
 }
 
+// Left to itself, a compiler fuses this in some loops and not in others, and the bands decide which loop takes a pixel.
+INLINE void add_product(Real& sum, Real weight, Real gradient) {
+#ifdef __FMA__
+  sum = sizeof(Real) == sizeof(float) ? __builtin_fmaf(weight, gradient, sum) : __builtin_fma(weight, gradient, sum);
+#else
+  sum += weight * gradient;
+#endif
+}
+
 INLINE void backward_pixel(const Args& args, i64 n, int y, int x, Band band, bool need_flow) {
   const Frame<const T, STEP> image(args.image, n);
   const Frame<const T, 0> grad(args.grad, n);
@@ -48,7 +57,7 @@ INLINE void backward_pixel(const Args& args, i64 n, int y, int x, Band band, boo
       UNROLL for (int i = 0; i < TAPS; ++i)
         if (NEED_IMAGE && band.holds(at.y.index[j]) && at.weight(j, i) != 0)
           for (int c = 0; c < channels; ++c)
-            *d_image.at(c, at.y.index[j], at.x.index[i]) += at.weight(j, i) * widen(*grad.at(c, y, x));
+            add_product(*d_image.at(c, at.y.index[j], at.x.index[i]), at.weight(j, i), widen(*grad.at(c, y, x)));
   });
 }
 

@@ -53,7 +53,7 @@ INLINE void scatter(const Args& args, i64 n, int y, int left, int count, const S
       if (x % LANES == 0) prefetch_below(corner, d_image.stride_y, 0);
       UNROLL for (int j = 0; j < 2; ++j)
         UNROLL for (int i = 0; i < 2; ++i)
-          if (!IDLE_TAPS || weights[j][i] != 0) corner[j * d_image.stride_y + i] += weights[j][i] * gradient;
+          if (!IDLE_TAPS || weights[j][i] != 0) add_product(corner[j * d_image.stride_y + i], weights[j][i], gradient);
     }
   }
 }
