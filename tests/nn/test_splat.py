@@ -134,9 +134,11 @@ def test_deterministic_mode_gives_the_same_bits(device):
     assert all(torch.equal(first, other) for other in others)
 
 
-def test_a_cpu_gives_the_same_bits_on_any_number_of_threads(request):
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_cpu_gives_the_same_bits_on_any_number_of_threads(request, dtype):
+    """The one sample is large enough for three threads to link it."""
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    inputs, results = make_case("float64", 2, "softmax", (2, 200, 300), 20), []
+    inputs, results = make_case(dtype, 2, "softmax", (1, 400, 500), 20), []
     for threads in (1, 2, 3):
         torch.set_num_threads(threads)
         results.append([nn.splat(*inputs, mode="softmax"), *gradients(nn.Splat("softmax"), inputs, inputs[0])])

@@ -19,7 +19,7 @@ template <class Visit> INLINE void each_element(int count, i64 step, Visit visit
   else for (int k = 0; k < count; ++k) visit(k, k * step);
 }
 
-// Zeroed memory for the life of a scope. It starts on a cache line, so that no vector in it lies across two.
+// Zeroed memory for the life of a scope. It starts on a cache line, so that a vector at an aligned offset lies in one.
 template <class E> struct Buffer {
   static constexpr u64 LINE = 64;
   u8* const block;

@@ -32,7 +32,7 @@ def check_mode(mode: str, has_weight: bool) -> None:
 
 
 def lists_shape(n: int, height: int, width: int) -> tuple[int, int, int, int]:
-    """Of int32: the head of each cell's list, then each pixel's link."""
+    """Of int32: the heads of the lists, at most one for each cell, then each pixel's link."""
     return n, 2, height + 1, width + 1
 
 

@@ -1,7 +1,8 @@
 // The splat on a CPU. In linking, a task is one band of rows of one sample; in the gather, it is a row.
 //
 // Here a list holds all that a band sends to a whole row of cells. Lists of single cells are too short: the
-// processor cannot foresee where they end. The bands depend on the shape alone, and so does the order of each sum.
+// processor cannot foresee where they end. Each list ascends and the bands are walked in turn, so every sum is
+// taken in the order of the pixels, however many threads there are.
 //
 // A thread goes down its rows of cells. What landed in one is added to the sums of the rows of pixels above and
 // below it, and the upper of those is then complete. The sums are doubles, and stay in the cache.
@@ -40,7 +41,7 @@ template <class E> INLINE void fetch_below(const Frame<E, 0>& frame, int c, int 
   __builtin_prefetch(frame.at(c, 1, pixel), 0, 2);
 }
 
-// A pixel's terms are its channels and then, for a mean, a 1 that adds up to the total. So many are added together:
+// A pixel's terms are its channels and then, for a mean, a 1 that adds up to the total. CHUNK are added at a time.
 constexpr int TERMS = CHANNELS + NORMALISED, CHUNK = !CHANNELS || TERMS > 4 ? 8 : TERMS > 2 ? 4 : TERMS;
 
 // Loops over these compile to whatever vectors the target has.
