@@ -150,7 +150,7 @@ def test_a_tree_of_1100_levels(cli, request):
         if sys.version_info < (3, 12):
             assert "too deep" in cli("shift", "in/**/*.png", *STILL, status=1).err
     finally:
-        subprocess.run(["rm", "-rf", "in", "out"], check=True)  # pytest's own clearing would recurse
+        subprocess.run(["rm", "-rf", "in", "in_shifted", "out"], check=True)  # pytest's own clearing would recurse
 
 
 def test_a_folder_that_another_program_has_locked(cli):
