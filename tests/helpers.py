@@ -110,6 +110,18 @@ def assert_gradients(found, exact):
         assert_rounds(result, answer, slack=max(1, float(answer.abs().max())))
 
 
+def assert_same_on_threads(compute, counts):
+    """`compute` returns tensors, which must be equal with each count of threads."""
+    results, usual = [], torch.get_num_threads()
+    try:
+        for threads in counts:
+            torch.set_num_threads(threads)
+            results.append(compute())
+    finally:
+        torch.set_num_threads(usual)
+    assert all(torch.equal(a, b) for other in results[1:] for a, b in zip(results[0], other, strict=True))
+
+
 @contextlib.contextmanager
 def deterministic(enabled=True):
     torch.use_deterministic_algorithms(enabled)

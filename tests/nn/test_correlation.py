@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import assert_gradients, assert_rounds, gradients, lay_out, sprinkle
+from tests.helpers import assert_gradients, assert_rounds, assert_same_on_threads, gradients, lay_out, sprinkle
 from warpcli import nn, ops
 from warpcli.ops.cost_volume import MAX_DILATION, MAX_RADIUS, reference
 
@@ -144,14 +144,11 @@ def test_halves_are_summed_in_float32(device):
     assert nn.correlation(first, second, radius=3)[:, 24].unique().tolist() == [30000]
 
 
-def test_the_results_are_the_same_every_time(device, request):
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+def test_the_results_are_the_same_every_time(device):
     *inputs, grad = make_case("float32", "planar", (3, 40, 37, 90), 4, device)
-    results = []
-    for threads in (1, 2, 3):
-        torch.set_num_threads(threads)
-        results.append([nn.correlation(*inputs, radius=4), *gradients(nn.Correlation(4), inputs, grad)])
-    assert all(torch.equal(a, b) for other in results[1:] for a, b in zip(results[0], other, strict=True))
+    assert_same_on_threads(
+        lambda: [nn.correlation(*inputs, radius=4), *gradients(nn.Correlation(4), inputs, grad)], (1, 2, 3)
+    )
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tests.helpers import (
     WILD,
     assert_gradients,
     assert_rounds,
+    assert_same_on_threads,
     deterministic,
     gradients,
     lay_out,
@@ -135,14 +136,12 @@ def test_deterministic_mode_gives_the_same_bits(device):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_a_cpu_gives_the_same_bits_on_any_number_of_threads(request, dtype):
+def test_a_cpu_gives_the_same_bits_on_any_number_of_threads(dtype):
     """The one sample is large enough for three threads to link it."""
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    inputs, results = make_case(dtype, 2, "softmax", (1, 400, 500), 20), []
-    for threads in (1, 2, 3):
-        torch.set_num_threads(threads)
-        results.append([nn.splat(*inputs, mode="softmax"), *gradients(nn.Splat("softmax"), inputs, inputs[0])])
-    assert all(torch.equal(a, b) for other in results[1:] for a, b in zip(results[0], other, strict=True))
+    inputs = make_case(dtype, 2, "softmax", (1, 400, 500), 20)
+    assert_same_on_threads(
+        lambda: [nn.splat(*inputs, mode="softmax"), *gradients(nn.Splat("softmax"), inputs, inputs[0])], (1, 2, 3)
+    )
 
 
 @pytest.mark.parametrize("channels", [1, 4, 7, 8, 16])

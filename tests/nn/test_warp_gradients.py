@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import assert_gradients, deterministic, gradients, lay_out, random_image
+from tests.helpers import assert_gradients, assert_same_on_threads, deterministic, gradients, lay_out, random_image
 from tests.nn.test_warp import SIZES, wild_flow
 from warpcli import nn
 from warpcli.ops.warp import BORDERS, INTERPOLATIONS, reference
@@ -77,25 +77,17 @@ def test_cpu_gradients_do_not_depend_on_the_threads(border):
     inputs, grad = [torch.rand(1, 3, 700, 400), wild_flow(1, 700, 400, 3)], torch.randn(1, 3, 700, 400)
     inputs[1] = inputs[1].nan_to_num(0, 0, 0).clamp(-9, 9)
     inputs[1][0, 1] += 300 * torch.randn(700, 1)
-    results, usual = [], torch.get_num_threads()
-    for threads in (1, 5, usual):
-        torch.set_num_threads(threads)
-        results.append(gradients(nn.FlowWarp(border=border), inputs, grad))
-    assert all(torch.equal(a, b) for other in results[1:] for a, b in zip(results[0], other, strict=True))
+    assert_same_on_threads(lambda: gradients(nn.FlowWarp(border=border), inputs, grad), (1, 5, 2))
 
 
 @pytest.mark.parametrize("layout", ["planar", "interleaved"])
 @pytest.mark.parametrize("channels", [1, 3])
-def test_a_pixel_between_two_threads_is_rounded_like_any_other(request, channels, layout):
+def test_a_pixel_between_two_threads_is_rounded_like_any_other(channels, layout):
     """No vector is a whole number of pixels, so that all four taps of each count."""
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     torch.manual_seed(0)
     image, grad = torch.rand(2, 1, channels, 600, 480)
-    inputs, results = [image, lay_out(3 * torch.randn(1, 2, 600, 480), layout, "cpu")], []
-    for threads in (1, 3):
-        torch.set_num_threads(threads)
-        results.append(gradients(nn.flow_warp, inputs, grad))
-    assert all(torch.equal(a, b) for a, b in zip(*results, strict=True))
+    flow = lay_out(3 * torch.randn(1, 2, 600, 480), layout)
+    assert_same_on_threads(lambda: gradients(nn.flow_warp, [image, flow], grad), (1, 3))
 
 
 def test_half_precision_sums_in_float32(device):
