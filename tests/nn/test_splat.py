@@ -128,6 +128,17 @@ def test_no_epsilon_darkens_a_pixel_of_little_weight(device):
     torch.testing.assert_close(nn.splat(image, torch.zeros_like(image[:, :2]), weight, mode="softmax"), image)
 
 
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_pixel_that_lands_alone_gives_its_flow_and_weight_no_gradient(device, exact):
+    """Each has a tiny share in a pixel of its own, and dividing by that must not magnify the mean's rounding."""
+    image, flow, weight = make_case("float32", 3, "softmax", (1, 1, 64), 0)
+    flow[:, 0], flow[:, 1] = 2 * torch.arange(64) + 1e-4, 0
+    placed = [place(t, "interleaved", device) for t in (image, flow, weight)]
+    with deterministic(exact):
+        d_image, d_flow, d_weight = gradients(nn.Splat("softmax"), placed, torch.ones_like(placed[0]))
+    assert d_image.any() and not d_flow.any() and not d_weight.any()
+
+
 def test_deterministic_mode_gives_the_same_bits(device):
     image, flow, weight = (t.to(device) for t in make_case("float64", 2, "softmax", (2, 200, 300), 20))
     with deterministic():

@@ -25,6 +25,13 @@ INLINE Mass<Real> mass_and_slope(Real weight, bool known) {
   return {mass, Mode::MODE == Mode::linear ? 1 : magnitude(weight) > LARGEST_EXPONENT ? 0 : mass};
 }
 
+// A mean of one value is that value, whatever its weight. What rounding leaves between them, divided by a tiny share,
+// would pass for a gradient. The linear mode cannot tell, since the others' weights may have cancelled.
+template <class V> INLINE V unless_alone(V part, V inverse) {
+  constexpr Real WHOLE = 1 - (same<Real, float> ? 0x1p-22 : 0x1p-51);
+  return Mode::MODE == Mode::linear ? inverse : part >= WHOLE ? V{} : inverse;
+}
+
 // V is Real, or a SIMD vector with a pixel in each lane. `x` and `y` have the weights and the slopes of an Axis.
 template <class V> class Source {
  public:
@@ -37,7 +44,10 @@ template <class V> class Source {
   INLINE Source(const A& x, const A& y, Mass<V> mass, Total total) : mass(mass), dots{} {
     each_tap([&](int j, int i) INLINE_LAMBDA {
       parts[j][i] = weigh(y.weight[j] * x.weight[i], mass.value);
-      if (NORMALISED) inverses[j][i] = inverse_of(total(j, i)), parts[j][i] = times(parts[j][i], inverses[j][i]);
+      if (!NORMALISED) return;
+      const V inverse = inverse_of(total(j, i));
+      parts[j][i] = times(parts[j][i], inverse);
+      inverses[j][i] = unless_alone(parts[j][i], inverse);
     });
   }
 
