@@ -109,6 +109,15 @@ def test_a_tensor_is_resized_as_an_array_is(size, device):
     resized = flow.resize(as_tensor(*arrays).to(device), *size)
     for array, ours in zip(arrays, resized, strict=True):
         np.testing.assert_allclose(first_sample(ours[None]), flow.resize(array, *size), rtol=1e-5, atol=1e-4)
+    assert flow.resize(as_tensor(*arrays).contiguous().to(device), *size).is_contiguous()
+
+
+def test_a_tensor_stays_on_its_device_whatever_the_default_is():
+    vectors = as_tensor(rough_flow(0))
+    expected = flow.resize(vectors, 4, 6), flow.to_colour(vectors)
+    with torch.device("meta"):
+        found = flow.resize(vectors, 4, 6), flow.to_colour(vectors)
+    torch.testing.assert_close(found, expected, equal_nan=True)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float64])
@@ -177,6 +186,7 @@ ARRAY, TENSOR = np.zeros((4, 5, 2), np.float32), torch.zeros(1, 2, 4, 5)
         (ValueError, "reduction is 'sum'", lambda: flow.epe(ARRAY, ARRAY, reduction="sum")),
         (ValueError, "width is 0", lambda: flow.resize(ARRAY, 4, 0)),
         (TypeError, "height is 2.5; expected an integer", lambda: flow.resize(ARRAY, 2.5, 4)),
+        (TypeError, "width is True; expected an integer", lambda: flow.resize(ARRAY, 2, True)),
         (ValueError, "expected at least one pixel", lambda: flow.resize(ARRAY[:0], 4, 4)),
         (ValueError, "max_flow is nan", lambda: flow.to_colour(ARRAY, math.nan)),
     ],

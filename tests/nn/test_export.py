@@ -130,3 +130,18 @@ def test_the_flow_helpers_serve_other_sizes():
     with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):  # of the sizes being checked
         traced, exported = saved_trace(Scores()), through_torchscript(Scores(), frames())
     torch.testing.assert_close([traced(*inputs), in_onnxruntime(exported, inputs)], [Scores()(*inputs)] * 2, **CLOSE)
+
+
+class Thumbnail(torch.nn.Module):
+    def forward(self, image, flow):
+        return image.mean() + flows.resize(flow, 12, 16).nan_to_num(-1)
+
+
+@pytest.mark.parametrize("export", [through_dynamo, through_torchscript])
+@pytest.mark.parametrize("example", [(5, 7), (30, 40)])
+def test_an_exported_resize_both_grows_and_shrinks(export, example):
+    with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):
+        model = export(Thumbnail().eval(), frames(size=example))
+    for size in ((3, 5), (12, 16), (9, 50), (41, 37)):
+        inputs = frames(size=size)[0], torch.randn(2, 2, *size)
+        torch.testing.assert_close(in_onnxruntime(model, inputs), Thumbnail()(*inputs), **CLOSE)

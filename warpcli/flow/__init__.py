@@ -75,7 +75,7 @@ def resize(flow: Array, height: int, width: int) -> Array:
     if 0 in vectors.shape[-3:-1]:
         raise ValueError(f"flow has shape {tuple(flow.shape)}; expected at least one pixel")
     for name, side in (("height", height), ("width", width)):
-        if not hasattr(type(side), "__index__"):  # a traced size is no int
+        if isinstance(side, bool) or not hasattr(type(side), "__index__"):  # a traced size is no int
             raise TypeError(f"{name} is {side!r}; expected an integer")
         if not 1 <= side <= MAX_SIDE:
             raise ValueError(f"{name} is {side}; expected 1 to {MAX_SIDE}")

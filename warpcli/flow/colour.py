@@ -28,12 +28,13 @@ def wheel(flow: Array, radius: float) -> Array:
     present, flow = known(flow)[..., None], xp.nan_to_num(flow)
     position = xp.arctan2(flow[..., 1], flow[..., 0]) / (2 * np.pi) % 1 * (len(_WHEEL) - 1)
     lower = xp.floor(position).clip(max=len(_WHEEL) - 2)
-    index = xp.asarray(lower, dtype=xp.int64)
+    index = xp.asarray(lower, dtype=xp.int64, device=flow.device)
     hue = _look_up(_WHEEL, index) + (position - lower)[..., None] * _look_up(np.diff(_WHEEL, axis=0), index)
     with np.errstate(over="ignore", invalid="ignore"):
         reach = (lengths(flow) / max(radius, 1e-30))[..., None]
         colours = xp.where(reach <= _RIM, 255 - reach * (255 - hue), hue * _BEYOND_RADIUS)
-    return xp.asarray(colours + 1e-3, dtype=xp.uint8) * present  # rounds down as the original does, but not 254.9999
+    # This rounds down as the original does, but not 254.9999.
+    return xp.asarray(colours + 1e-3, dtype=xp.uint8, device=flow.device) * present
 
 
 def _look_up(table: np.ndarray, index: Array) -> Array:

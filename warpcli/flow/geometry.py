@@ -43,7 +43,7 @@ def resize(flow: Array, height: int, width: int) -> Array:
     if xp is np and present.all():  # on a GPU, asking would mean waiting
         resized = resample(flow, height, width)
     else:
-        coverage = resample(xp.asarray(present, dtype=flow.dtype), height, width)
+        coverage = resample(xp.asarray(present, dtype=flow.dtype, device=flow.device), height, width)
         mean = resample(xp.where(present, flow, 0), height, width) / coverage.clip(min=_LEAST_COVERAGE)
         resized = xp.where(coverage >= _LEAST_COVERAGE, mean, xp.nan)
     resized[..., 0] *= width / flow.shape[-2]
