@@ -67,10 +67,12 @@ def test_compiled_derivatives(way, function):
     torch.testing.assert_close(compiled(*INPUTS), slope(torch.autograd.functional.jacobian(function, INPUTS)), **CLOSE)
 
 
-def test_a_dual_tensor_cannot_be_passed_into_a_compiled_function():
+def test_a_function_compiled_among_dual_tensors_runs_and_warns_of_their_tangents():
     torch.compiler.reset()
-    with pytest.raises(RuntimeError, match=r"make them inside the compiled function, or use torch\.func\.jvp"):
-        dual(torch.compile(as_loss(Model())), INPUTS)
+    advice = r"make them inside the compiled function, or use torch\.func\.jvp"
+    with forward_ad.dual_level(), pytest.warns(UserWarning, match=advice):
+        found = torch.compile(as_loss(Model()), backend="aot_eager")(*INPUTS)
+    torch.testing.assert_close(found, as_loss(Model())(*INPUTS), **CLOSE)
 
 
 @pytest.mark.parametrize("place", ALL)

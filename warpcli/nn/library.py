@@ -115,9 +115,10 @@ class Op:
     def _fake(self, *arguments: Any) -> Any:
         # A tangent that the compiler can see has been sent to the reference by now.
         if _in_dual_level() and not arguments[0].is_meta:
-            raise RuntimeError(
-                f"torch.compile loses the tangents of dual tensors that are made outside it, so warpcli's {self._name} "
-                "cannot tell whether it has any: make them inside the compiled function, or use torch.func.jvp"
+            warnings.warn(
+                f"torch.compile loses the tangents of dual tensors that are made outside it. If warpcli's {self._name} "
+                "should get any, make them inside the compiled function, or use torch.func.jvp",
+                stacklevel=1,
             )
         return self._allocate(*self._prepare(*arguments))
 
