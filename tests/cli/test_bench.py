@@ -27,6 +27,10 @@ def test_the_table(cli, dtype):
     assert "of copy" in out and ("backward" in out) == ("float" in dtype)
 
 
+def test_a_gradient_of_zero_is_not_taken_for_a_wrong_one(cli):
+    assert "splat backward" in cli("bench", "--op", "splat", "--size", "1x1", "--device", "cpu").out
+
+
 def test_correlation_takes_floats(cli):
     assert "takes floats" in cli("bench", "--op", "correlation", "--dtype", "uint8", status=2).err
 

@@ -111,8 +111,8 @@ def _bind(function: Callable[..., Tensor], inputs: list[Tensor], grad: Tensor | 
 def _check(case: Case, ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> None:
     """Torch's coordinates are rounded to float32, so where the op has a jump a few of its values are far off."""
     for found, expected in zip(ours, theirs, strict=True):
-        slack = 0.02 * float(expected.float().abs().mean()) + (0 if found.is_floating_point() else 1)
-        if (
-            share := 1 - float(torch.isclose(found.float(), expected.float(), rtol=0.02, atol=slack).float().mean())
-        ) > 0.005:
+        rounding = 1e-4 if found.is_floating_point() else 1  # which is all that torch gives for a gradient of 0
+        slack = 0.02 * float(expected.float().abs().mean()) + rounding
+        share = 1 - float(torch.isclose(found.float(), expected.float(), rtol=0.02, atol=slack).float().mean())
+        if share > 0.005:
             raise WarpcliError(f"{case.name}: {share:.1%} of the result differs from torch's. Run warpcli doctor")
