@@ -116,6 +116,7 @@ def test_empty_image(device):
     [
         ({"image": np.zeros((4, 5), np.uint32)}, TypeError, "image has dtype uint32; expected one of uint8"),
         ({"image": np.zeros(5)}, ValueError, r"image has shape \(5,\); expected H,W or H,W,C"),
+        ({"image": np.zeros((1, 3, 4, 5))}, ValueError, r"warpcli\.nn takes batches"),
         ({"flow": np.zeros((2, 4, 5))}, ValueError, r"flow has shape \(2, 4, 5\); expected H,W,2 = \(4, 5, 2\)"),
         ({"flow": np.zeros((4, 5, 2), int)}, TypeError, "flow has dtype int64"),
         ({"border": "wrap"}, ValueError, "border is 'wrap'; expected one of 'blank'"),

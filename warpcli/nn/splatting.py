@@ -90,7 +90,7 @@ def _prepare(image: Tensor, flow: Tensor, weight: Tensor | None, mode: str) -> l
 
 
 def _allocate(image: Tensor, flow: Tensor, weight: Tensor | None, mode: str) -> tuple[Tensor, Tensor]:
-    """The result, and the weight that each pixel got, which the gradients need. A sum leaves that unwritten."""
+    """The result, and the weight that each pixel got, which the gradients need. For a sum that is empty."""
     return torch.empty_like(image), flow.new_empty(flow.shape[0], int(mode != "sum"), *flow.shape[2:])
 
 

@@ -33,7 +33,8 @@ def as_array(name: str, value: ArrayLike, dtypes: Collection[str]) -> Array:
 def as_image(value: ArrayLike, dtypes: Collection[str] = PIXELS) -> Array:
     image = as_array("image", value, dtypes)
     if image.ndim not in (2, 3):
-        raise ValueError(f"image has shape {image.shape}; expected H,W or H,W,C")
+        hint = " (warpcli.nn takes batches of tensors)" if image.ndim == 4 else ""
+        raise ValueError(f"image has shape {image.shape}; expected H,W or H,W,C{hint}")
     check_sides(*image.shape[:2])
     return image
 

@@ -35,7 +35,7 @@ def output_channels(grid_shape: Sequence[int], inputs: int, has_offset: bool) ->
         other = inputs + int(not has_offset)
         hint = f", or has_offset={not has_offset}" if coefficients % other == 0 else ""
         raise ValueError(
-            f"grid has {coefficients} channels; expected a multiple of {columns} for an image of {inputs} "
+            f"grid has {coefficients} channels; expected a multiple of {columns} for an image of {inputs} channels "
             f"({columns} for one output channel, {2 * columns} for two, {3 * columns} for three){hint}"
         )
     return coefficients // columns

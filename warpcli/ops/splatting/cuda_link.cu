@@ -5,7 +5,7 @@
 KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
   const int width = args.out.w, height = args.out.h, n = origin.block_z();
   if (args.phase == Phase::clear) {
-    // The grid covers the pixels, which are a few less than the cells.
+    // The grid was made for the pixels' patches, so each thread takes several cells.
     const i64 cells = args.lists.h * args.lists.w, threads = i64(gridDim.x) * gridDim.y * THREADS;
     for (i64 cell = (i64(blockIdx.y) * gridDim.x + blockIdx.x) * THREADS + threadIdx.x; cell < cells; cell += threads)
       args.head(n, 0, 0)[cell] = END;
