@@ -40,4 +40,5 @@ def _taps(old: int, new: int, shrinking: Array, like: Array) -> tuple[Array, Arr
     reach = shrinking * (old - new) + new
     covered = (centre - reach) // (2 * new) + torch.arange((old + 2 * new - 1) // new, device=like.device)[:, None]
     overlap = torch.minimum((covered + 1) * 2 * new, centre + reach) - torch.maximum(covered * 2 * new, centre - reach)
-    return (covered - 1).clamp(min=0).clamp(max=old - 1), overlap.clamp(min=0).to(like.dtype) / (2 * reach)
+    pixels = torch.where(covered > old, old, covered).clamp(min=1) - 1  # `clamp` refuses a traced size on a GPU
+    return pixels, overlap.clamp(min=0).to(like.dtype) / (2 * reach)
