@@ -2,6 +2,7 @@
 //
 // Many threads made the lists, so they are in any order, which would change the sums' rounding. A first walk
 // therefore bounds each sum. The second rounds each term to the last place of that bound, and such terms add exactly.
+// In float64 that loses too much, so what the rounding leaves goes into a second, finer sum of the same kind.
 //
 // Constants, beside those of the headers: BLOCK_X, BLOCK_Y.
 #include "include/cuda.h"
@@ -19,10 +20,15 @@ INLINE void gather_chunk(const ForwardArgs& args, i64 n, int first, int size, in
     });
   };
 
-  double bounds[CHUNK + 1] = {}, sums[CHUNK + 1] = {}, count = 0;
+  double bounds[CHUNK + 1] = {}, sums[CHUNK + 1] = {}, rests[CHUNK + 1] = {}, count = 0;
   each_term([&](int c, double term) { bounds[c] = greatest(magnitude(term), bounds[c]), count += c == CHUNK; });
   UNROLL for (double& bound : bounds) bound = 2 * count * bound < 0x1p1023 ? 2 * count * bound : 0;
-  each_term([&](int c, double term) { sums[c] += term + bounds[c] - bounds[c]; });
+  each_term([&](int c, double term) {
+    const double rounded = term + bounds[c] - bounds[c], finer = bounds[c] * 0x1p-51 * count;
+    sums[c] += rounded;
+    if (sizeof(OUT) == 8 && finer > 0) rests[c] += term - rounded + finer - finer;
+  });
+  UNROLL for (int c = 0; c <= CHUNK; ++c) sums[c] += rests[c];
 
   const double scale = NORMALISED ? inverse_of(sums[CHUNK]) : 1;
   if (NORMALISED && first == 0) *args.total.at(n, 0, y, x) = sums[CHUNK];
