@@ -21,7 +21,7 @@ from tests.helpers import (
     random_image,
     sprinkle,
 )
-from tests.nn.test_warp import SIZES, wild_flow
+from tests.nn.test_warp import SIZES, converging_flow, wild_flow
 from warpcli import nn
 from warpcli.ops.splatting import MODES, reference
 
@@ -89,6 +89,16 @@ def test_agrees_with_the_reference_on_wild_weights(device, size, reach, exact):
         d_image, *_ = gradients(nn.Splat("softmax"), placed, torch.ones_like(out))
     torch.testing.assert_close(out.cpu(), twin(*(t.double() for t in inputs), mode="softmax").float(), equal_nan=True)
     assert not d_image.cpu()[flow[:, :1].isnan().expand_as(image)].any()
+
+
+@pytest.mark.parametrize(("dtype", "channels", "layout", "mode"), [path[:4] for path in PATHS])
+@pytest.mark.parametrize("exact", [False, True])
+def test_agrees_with_the_reference_where_the_flow_converges(device, dtype, channels, layout, mode, exact):
+    image, _, weight = make_case(dtype, channels, mode, (2, 70, 91), 0)
+    inputs = image, converging_flow(2, 70, 91), weight
+    with deterministic(exact):
+        out = nn.splat(*(place(t, layout, device) for t in inputs), mode=mode)
+    assert_rounds(out, twin(*(place(t, dtype=torch.float64) for t in inputs), mode=mode))
 
 
 def test_a_weight_that_has_overflowed_shows(device):

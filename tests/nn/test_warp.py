@@ -40,6 +40,13 @@ PATHS = [
 SIZES = st.tuples(st.integers(1, 2), st.integers(1, 40), st.integers(1, 70) | st.sampled_from([64, 128, 257, 300]))
 
 
+def converging_flow(n, h, w):
+    """Nine pixels in ten land in one of three cells: inside, and across the first and the last corner."""
+    place = torch.stack(torch.meshgrid(torch.arange(w), torch.arange(h), indexing="xy"))
+    cells = torch.tensor([[w // 3, h // 2], [-1, -1], [w - 1, h - 1]])[torch.randint(3, (n, h, w))].movedim(3, 1)
+    return torch.where(torch.rand(n, 1, h, w) < 0.9, cells - place, 0) + torch.randint(1, 64, (n, 2, h, w)) / 64
+
+
 def wild_flow(n, h, w, reach):
     flow = reach * torch.randn(n, 2, h, w)
     return sprinkle(torch.where(torch.rand(flow.shape) < 0.1, flow.round(), flow), WILD, share=0.01)

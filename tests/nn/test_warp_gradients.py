@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import assert_gradients, assert_same_on_threads, deterministic, gradients, lay_out, random_image
-from tests.nn.test_warp import SIZES, wild_flow
+from tests.nn.test_warp import SIZES, converging_flow, wild_flow
 from warpcli import nn
 from warpcli.ops.warp import BORDERS, INTERPOLATIONS, reference
 
@@ -32,7 +32,7 @@ GPU_PATHS = [
     ("float16", 40, "planar", "bilinear", BOTH),
     ("bfloat16", 48, "interleaved", "bilinear", BOTH),
     ("float32", 9, "interleaved crop", "bilinear", IMAGE),
-    ("float64", 8, "strided", "bilinear", BOTH),
+    ("float32", 8, "strided", "bilinear", BOTH),
 ]
 
 
@@ -53,6 +53,15 @@ def test_agrees_with_the_reference(backend, dtype, channels, layout, interpolati
         found = gradients(partial(nn.flow_warp, **options), inputs, placed_grad, needs)
     expected = gradients(partial(reference.flow_warp, **options), [image.double(), flow.double()], grad.double(), needs)
     assert_gradients(found, expected)
+
+
+@pytest.mark.parametrize("border", ["blank", "zeros"])
+def test_agrees_with_the_reference_where_the_flow_converges(device, border):
+    torch.manual_seed(0)
+    image, flow, grad = torch.rand(2, 24, 70, 91), converging_flow(2, 70, 91), torch.rand(2, 24, 70, 91)
+    *inputs, placed_grad = (lay_out(t, "interleaved", device) for t in (image, flow, grad))
+    expected = gradients(partial(reference.flow_warp, border=border), [image.double(), flow.double()], grad.double())
+    assert_gradients(gradients(nn.FlowWarp(border=border), inputs, placed_grad), expected)
 
 
 @pytest.mark.parametrize("interpolation", INTERPOLATIONS)

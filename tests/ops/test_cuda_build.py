@@ -122,7 +122,7 @@ def test_the_splat_compiles(built):
     for dtype, channels, layout, mode, needs in test_splat.PATHS + test_splat.GPU_PATHS:
         inputs = [test_splat.place(t, layout) for t in test_splat.make_case(dtype, channels, mode, (1, 8, 64), 1)]
         run_both_ways(nn.Splat(mode), inputs, [need and t is not None for need, t in zip(needs, inputs, strict=True)])
-    assert set(built) == {f"splatting_cuda{kind}" for kind in ("", "_link", "_exact", "_backward")}
+    assert set(built) == {f"splatting_cuda{kind}" for kind in ("", "_link", "_shortcuts", "_exact", "_backward")}
 
 
 def test_the_correlation_compiles(built):

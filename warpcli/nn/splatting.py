@@ -8,7 +8,8 @@ from torch import Tensor
 from warpcli.nn import bridge, library
 from warpcli.ops import splatting
 from warpcli.ops.checks import FLOATS, check_choice
-from warpcli.ops.splatting import MODES, Mode, SplatGradients, check_mode, lists_shape, reference
+from warpcli.ops.splatting import MODES, Mode, SplatGradients, check_mode, reference
+from warpcli.ops.splatting.plan import lists_shape
 
 
 @library.unscriptable
@@ -67,8 +68,7 @@ def _op(mode: str, border: str = "zeros") -> splatting.Splat:
 
 
 def _fill(on: bridge.Processor, op: splatting.Splat, out: Tensor, total: Tensor | None, *inputs: Tensor | None) -> None:
-    n, _, h, w = out.shape
-    lists = out.new_empty(lists_shape(n, h, w), dtype=torch.int32)
+    lists = out.new_empty(lists_shape(*out.shape), dtype=torch.int32)
     bridge.launch(op, on, (*map(_run_on, inputs), lists, total, out))
 
 

@@ -65,6 +65,15 @@ def _allocate_gradients(
     return library.like(image, needs[0], grad), library.like(flow, needs[1], grad)
 
 
+def _suits_the_splat(image: Tensor, interpolation: str, border: str) -> bool:
+    """The splat's lists cost the same for any number of channels, and spare the atomics and a float32 copy.
+
+    But it has no rule for the other borders, and its exact kernel is slow on a flow that converges.
+    """
+    exact = torch.are_deterministic_algorithms_enabled() or image.dtype == torch.float64
+    return image.shape[1] >= 8 and interpolation == "bilinear" and border in ("blank", "zeros") and not exact
+
+
 def _launch_backward(
     on: bridge.Processor,
     gradients: tuple[Tensor, Tensor],
@@ -76,9 +85,7 @@ def _launch_backward(
     needs: list[bool],
 ) -> None:
     d_image, d_flow = library.only_needed(gradients, needs)
-    # The splat's lists cost the same for any number of channels, and spare the atomics and a float32 copy. But it has
-    # no rule for `reflect`, and one thread would walk all that `edge` piles onto a corner.
-    if isinstance(on, Gpu) and image.shape[1] >= 8 and interpolation == "bilinear" and border in ("blank", "zeros"):
+    if isinstance(on, Gpu) and _suits_the_splat(image, interpolation, border):
         splatting.fill_warp_gradients(on, d_image, d_flow, grad, image, flow, border)
         return
     # Every pixel may land on the same one, and a pixel's bicubic weights add up to less than 2 in magnitude.

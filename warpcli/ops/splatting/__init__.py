@@ -31,11 +31,6 @@ def check_mode(mode: str, has_weight: bool) -> None:
         raise ValueError(f"mode is {mode!r}, which needs a weight; expected 'average' or 'sum' without one")
 
 
-def lists_shape(n: int, height: int, width: int) -> tuple[int, int, int, int]:
-    """Of int32: the heads of the lists, at most one for each cell, then each pixel's link."""
-    return n, 2, height + 1, width + 1
-
-
 @dataclass(frozen=True)
 class Splat:
     """Tensors: image, flow, weight, lists, total, out. In the first three, each row runs on into the next.
@@ -57,7 +52,8 @@ class Splat:
         else:
             weights = as_real(as_array("weight", weight, FLOATS), image)
             check_shape("weight", weights.shape, "H,W", height, width)
-        scratch = engine.empty(lists_shape(1, height, width), np.int32), engine.empty((1, 1, height, width), flow.dtype)
+        lists = engine.empty(plan.lists_shape(*as_batch(image).shape), np.int32)
+        scratch = lists, engine.empty((1, 1, height, width), flow.dtype)
         return engine.run(self, [as_batch(as_dense(array)) for array in (image, flow, weights)], image.shape, scratch)
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:

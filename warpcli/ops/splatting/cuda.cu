@@ -1,7 +1,7 @@
 // The splat's gather on a GPU, in float32. A patch's pixels share the cells between them, so a thread walks
 // two lists in each of ROWS + 1 rows. Most hold one pixel, and the loads for all those are in flight together.
 #include "include/cuda_patch.h"
-#include "splatting/lists.h"
+#include "splatting/shortcuts.h"
 
 // A pixel in a list.
 struct Arrival {
@@ -45,12 +45,23 @@ KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
     }
     if (pixels[j][i] != END) pixels[j][i] = arrival.next;
   };
+  const auto add_stretch = [&](int j, int i) {
+    const Shortcut shortcut(args, n, flip(pixels[j][i]));
+    UNROLL for (int r = greatest(j - 1, 0); r <= least(j, ROWS - 1); ++r) {
+      if (NORMALISED) totals[r] += shortcut.sum(args.out.c, r == j, i == 0);
+      UNROLL for (int c = 0; c < GROUP; ++c) sums[r][c] += shortcut.sum(first + least(c, size - 1), r == j, i == 0);
+    }
+    pixels[j][i] = shortcut.next();
+  };
 
   // An empty list reads pixel 0 in vain, which costs less than a branch between the loads.
   Arrival arrivals[ROWS + 1][2];
   each_cell([&](int j, int i) { arrivals[j][i] = fetch(greatest(pixels[j][i], 0)); });
   each_cell([&](int j, int i) { add(j, i, arrivals[j][i]); });
-  each_cell([&](int j, int i) { _Pragma("unroll 1") while (pixels[j][i] != END) add(j, i, fetch(pixels[j][i])); });
+  each_cell([&](int j, int i) { _Pragma("unroll 1") while (pixels[j][i] > END) add(j, i, fetch(pixels[j][i])); });
+  int lowest = END;
+  each_cell([&](int j, int i) { lowest = least(lowest, pixels[j][i]); });
+  if (lowest < END) each_cell([&](int j, int i) { _Pragma("unroll 1") while (pixels[j][i] < END) add_stretch(j, i); });
 
   UNROLL for (int r = 0; r < ROWS; ++r) {
     if (top + r >= height) break;

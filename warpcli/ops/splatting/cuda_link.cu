@@ -1,6 +1,8 @@
 // Makes the splat's lists on a GPU, in two launches: the first empties them, and the second fills them.
+//
+// Constants, beside those of the headers: RELAYS, whether the gather will take shortcuts.
 #include "include/cuda_patch.h"
-#include "splatting/lists.h"
+#include "splatting/shortcuts.h"
 
 KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
   const int width = args.out.w, height = args.out.h, n = origin.block_z();
@@ -22,5 +24,5 @@ KERNEL(THREADS)(const ForwardArgs args, const Origin origin) {
     next[r] = head ? atomicExch(head, (top + r) * width + x) : END;
   }
   UNROLL for (int r = 0; r < ROWS; ++r)
-    if (top + r < height) *args.link(n, (top + r) * width + x) = next[r];
+    if (top + r < height) *args.link(n, (top + r) * width + x) = RELAYS ? link_to(next[r]) : next[r];
 }

@@ -54,7 +54,7 @@ constexpr int END = -1;
 struct ForwardArgs {
   Tensor<const T> image;
   Tensor<const Real> flow, weight;
-  Tensor<int> lists;  // N,2,H+1,W+1: the first pixel of each list, and the next after each pixel
+  Tensor<int> lists;  // planes of H+1,W+1: the first pixel of each list, the next after each pixel, any shortcuts
   Tensor<Real> total;  // N,1,H,W: the weight that each pixel got, in the modes that divide by it
   Tensor<OUT> out;
   Phase phase;

@@ -27,25 +27,36 @@ _CLEAR, _LINK, _GATHER = range(3)
 _BUSY_THREADS = 1 << 18
 _MOST_BANDS = 32  # threads that can link one sample on a CPU; each band adds a list to every row
 _CPU_EFFORT = 4
+_RELAY_SPACING = 256  # see shortcuts.h
+
+
+def lists_shape(n: int, channels: int, height: int, width: int) -> tuple[int, int, int, int]:
+    """Of int32: the heads of the lists, at most one for each cell, then each pixel's link, then the shortcuts."""
+    words = ceil_div(height * width, _RELAY_SPACING) * (1 + 4 * (channels + 1))
+    return n, 2 + ceil_div(words, (height + 1) * (width + 1)), height + 1, width + 1
 
 
 def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch:
     layouts = [*map(_numbered, layouts[:3]), *layouts[3:]]
     image, flow, _, _, _, out = layouts
-    n, _, h, w = image.shape
+    n, c, h, w = image.shape
     if h * w > MOST_PIXELS:
         raise ValueError(f"image is {w}x{h}; expected at most {MOST_PIXELS} pixels")
     if isinstance(device, Cpu):
         return _forward_on_cpu(device, layouts, op)
 
-    constants = _constants(op, image, out) | strides_of([image, out], [flow])
+    exact = op.exact or image.dtype not in ("float16", "bfloat16", "float32")
+    relays = {"RELAYS": not exact, "SPACING": _RELAY_SPACING}
+    constants = _constants(op, image, out) | strides_of([image, out], [flow]) | relays
     linking = Schedule(1, rows=4, passes=0, threads=128, band=32).for_width(image)
     clear, link = (linking.prepare(device, "splatting/cuda_link.cu", layouts, [p], constants) for p in (_CLEAR, _LINK))
-    if op.exact or image.dtype not in ("float16", "bfloat16", "float32"):
+    if exact:
         kernel = _plain_kernel("splatting/cuda_exact.cu", op, image, out)
         return in_turn(clear, link, device.prepare_each(kernel, layouts, h, w, n, scalars=[_GATHER]))
+    kernel = Kernel.of("splatting/cuda_shortcuts.cu", **constants, PIXEL=image.ctype)
+    shortcuts = device.prepare_each(kernel, layouts, c + 1, ceil_div(h * w, _RELAY_SPACING), n, scalars=[_GATHER])
     gather = _gather_schedule(image, out).prepare(device, "splatting/cuda.cu", layouts, [_GATHER], constants)
-    return in_turn(clear, link, gather)
+    return in_turn(clear, link, shortcuts, gather)
 
 
 def backward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch:
