@@ -27,12 +27,13 @@ PATHS = [
     ("bfloat16", 2, "planar", "bicubic", BOTH),
     ("float64", 4, "planar", "bilinear", BOTH),
 ]
-# On a GPU, eight or more channels are splatted, under the borders that allow it.
+# On a GPU, eight or more channels are splatted, where the border and the dtype allow it.
 GPU_PATHS = [
     ("float16", 40, "planar", "bilinear", BOTH),
     ("bfloat16", 48, "interleaved", "bilinear", BOTH),
     ("float32", 9, "interleaved crop", "bilinear", IMAGE),
     ("float32", 8, "strided", "bilinear", BOTH),
+    ("float64", 8, "strided", "bilinear", BOTH),
 ]
 
 

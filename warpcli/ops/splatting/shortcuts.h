@@ -1,6 +1,6 @@
 // Shortcuts through the long lists of a flow that converges, which one thread would take up to a second to walk.
 //
-// One pixel in SPACING is a relay, so the relays cut any long list into stretches. Before the gather, each stretch is
+// One pixel in SPACING is a relay, and the relays in a list cut it into stretches. Before the gather, each stretch is
 // summed by threads of its own, and the gather then goes from relay to relay. A link to a relay is stored as a number
 // below END, so the walk along a short list needs no test but that for its end.
 //
@@ -8,7 +8,7 @@
 #pragma once
 #include "splatting/lists.h"
 
-// Each run of SPACING pixels has one. Its place there is a hash, so that no column of the frame goes without.
+// Each run of SPACING pixels has one. Its place there is a hash, so that the relays do not line up in a few columns.
 INLINE u32 relay_of(u32 run) { return run * SPACING + __umulhi(run * 0x9e3779b1, SPACING); }
 
 // From a relay to a link that leads to it, and back. END stays as it is.
