@@ -46,14 +46,14 @@ def forward(device: Cpu | Gpu, layouts: Sequence[Layout], op: "Splat") -> Launch
         return _forward_on_cpu(device, layouts, op)
 
     exact = op.exact or image.dtype not in ("float16", "bfloat16", "float32")
-    relays = {"RELAYS": not exact, "SPACING": _RELAY_SPACING}
-    constants = _constants(op, image, out) | strides_of([image, out], [flow]) | relays
+    for_any_layout = _constants(op, image, out) | {"RELAYS": not exact, "SPACING": _RELAY_SPACING}
+    constants = for_any_layout | strides_of([image, out], [flow])
     linking = Schedule(1, rows=4, passes=0, threads=128, band=32).for_width(image)
     clear, link = (linking.prepare(device, "splatting/cuda_link.cu", layouts, [p], constants) for p in (_CLEAR, _LINK))
     if exact:
         kernel = _plain_kernel("splatting/cuda_exact.cu", op, image, out)
         return in_turn(clear, link, device.prepare_each(kernel, layouts, h, w, n, scalars=[_GATHER]))
-    kernel = Kernel.of("splatting/cuda_shortcuts.cu", **constants, PIXEL=image.ctype)
+    kernel = Kernel.of("splatting/cuda_shortcuts.cu", **for_any_layout, PIXEL=image.ctype)
     shortcuts = device.prepare_each(kernel, layouts, c + 1, ceil_div(h * w, _RELAY_SPACING), n, scalars=[_GATHER])
     gather = _gather_schedule(image, out).prepare(device, "splatting/cuda.cu", layouts, [_GATHER], constants)
     return in_turn(clear, link, shortcuts, gather)
