@@ -9,7 +9,9 @@ from torch import Tensor
 from warpcli.enhance import model_files, pairs
 from warpcli.enhance.network import Config
 from warpcli.io.files import MAX_PIXELS
-from warpcli.io.sequences import FRAMES, Slot, find
+from warpcli.io.kinds import FRAMES
+from warpcli.io.listings import Slot
+from warpcli.io.sequences import find
 
 
 def split(folder: str) -> tuple[list[Slot], list[Slot]]:

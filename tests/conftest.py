@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +15,8 @@ from warpcli.ops.jit import cpu, cuda, nvrtc
 
 os.environ.setdefault("WARPCLI_CACHE_DIR", str(ROOT / ".pytest_cache" / "kernels"))
 builds.install()
+# A shell's background job ignores Ctrl-C, and so would every command that the tests start and interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 torch.set_num_threads(2)
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)

@@ -71,3 +71,10 @@ def test_a_bad_table(refused, table, message):
 @pytest.mark.parametrize("options", ["", "--by 1", "--by 1.5,0", "--by 1,0 --table t.csv"])
 def test_bad_usage(cli, options):
     assert "--by" in cli("shift", "frame.png", *options.split(), status=2).err
+
+
+def test_a_name_with_no_suffix_for_one_picture(cli, refused):
+    io.write_image("one.png", noise((6, 8, 3)))
+    assert "End a folder's name in /" in refused("shift", "one.png", "--by", "1,0", "-o", "new")
+    cli("shift", "one.png", "--by", "1,0", "--to", "jpg", "-o", "new")
+    assert io.read_image("new/one_shifted.jpg").shape == (6, 8, 3)

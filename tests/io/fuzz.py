@@ -19,6 +19,8 @@ NAMES = [
     "flow.pfm",
     "flow.npy",
     "flow.npz",
+    "flow.mat",
+    "flow.tif",
     "image.ppm",
     "image.npy",
     "image.png",

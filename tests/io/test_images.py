@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from tests.helpers import SAMPLES, noise
 from warpcli import WarpcliError, io
-from warpcli.io.images import read_picture
+from warpcli.io.images import FORMATS, read_picture
 
 LOSSLESS = [
     *((".png", channels, dtype) for channels in (1, 2, 3, 4) for dtype in ("uint8", "uint16")),
@@ -20,13 +20,20 @@ LOSSLESS = [
     *((suffix, 1, "uint8") for suffix in (".bmp", ".gif")),
     *((suffix, channels, "float32") for suffix in (".pfm", ".exr", ".npy") for channels in (1, 3)),
     (".exr", 3, "float16"),
+    *(
+        (suffix, channels, dtype)
+        for suffix in (".jxl", ".dpx")
+        for channels in (1, 3, 4)
+        for dtype in ("uint8", "uint16")
+    ),
+    *((".tga", channels, "uint8") for channels in (1, 2, 3, 4)),
 ]
-EVERY_SUFFIX = [".png", ".jpg", ".ppm", ".tif", ".webp", ".bmp", ".gif", ".exr", ".pfm", ".npy"]
+EVERY_SUFFIX = [known.suffixes[0] for known in FORMATS if known.suffixes and known.name != "PGM"]
 
 
 @pytest.mark.parametrize(("suffix", "channels", "dtype"), LOSSLESS)
 def test_round_trip(tmp_path, suffix, channels, dtype):
-    image = noise((700, 301, channels), dtype).squeeze()
+    image = noise((70 if suffix == ".jxl" else 700, 301, channels), dtype).squeeze()
     io.write_image(tmp_path / f"a{suffix}", image)
     back = io.read_image((tmp_path / f"a{suffix}").rename(tmp_path / "the content decides.jpg"))
     assert back.dtype == dtype and np.array_equal(back, image)
@@ -172,7 +179,9 @@ def test_exr_alpha_is_premultiplied_and_pngs_is_not(cli):
 def test_a_profile_is_kept_or_its_loss_is_told(cli, suffix):
     Image.fromarray(noise((8, 8, 3))).save("a.png", icc_profile=b"a profile")
     told = "ICC" in cli("shift", "a.png", "--by", "0,0", "-o", f"b{suffix}").err
-    assert (told, read_picture(f"b{suffix}").icc) == ((True, None) if suffix == ".bmp" else (False, b"a profile"))
+    assert (told, read_picture(f"b{suffix}").metadata.icc) == (
+        (True, None) if suffix == ".bmp" else (False, b"a profile")
+    )
 
 
 @pytest.mark.parametrize("suffix", [".png", ".gif", ".bmp", ".tif"])
@@ -187,7 +196,7 @@ def test_a_palette_keeps_its_indices(cli, suffix):
 
 def test_only_the_first_of_several_pictures_is_read(tmp_path):
     first, second = (Image.fromarray(noise((4, 4), seed=seed)) for seed in (0, 1))
-    for name in ("a.gif", "a.tif"):
+    for name in ("a.gif", "a.tif", "a.png"):
         first.save(tmp_path / name, save_all=True, append_images=[second])
         with pytest.warns(UserWarning, match="only the first"):
             assert np.array_equal(np.atleast_3d(io.read_image(tmp_path / name))[..., 0], first)

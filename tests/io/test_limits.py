@@ -12,9 +12,11 @@ import pytest
 import tifffile
 
 from tests.helpers import noise, run_python, uniform_flow
+from tests.io.photos import write_dng
 from warpcli import io
 
 IMAGES = (".png", ".jpg", ".ppm", ".tif", ".webp", ".bmp", ".gif", ".exr", ".pfm", ".npy")
+IMAGES += (".heic", ".avif", ".jxl", ".tga", ".dpx", ".dng")
 FLOWS = (".flo", ".npz", ".flo5")
 
 UNDER_A_CAP = """
@@ -45,6 +47,13 @@ def write_claim(path, side):
             return file.create_dataset("flow", (side, side, 2), "f4", compression="gzip")
     if suffix in (".flo", ".npy"):
         return path.write_bytes(npy_header(side) if suffix == ".npy" else struct.pack("<4sii8x", b"PIEH", side, side))
+    if suffix == ".jxl":  # the signature, and then the height and the width in 30 bits each
+        size = (3 << 1 | side - 1 << 3 | 3 << 36 | side - 1 << 38 | 3 << 68).to_bytes(9, "little")
+        return path.write_bytes(b"\xff\n" + size + bytes(200))
+    if suffix == ".dng":
+        write_dng(path)
+        with tifffile.TiffFile(path, mode="r+") as file:
+            return [file.pages[0].pages[0].tags[name].overwrite(side) for name in ("ImageWidth", "ImageLength")]
     io.write_image(
         path, noise((8, 8) if suffix == ".gif" else (8, 8, 3), np.float32 if suffix in (".exr", ".pfm") else np.uint8)
     )
@@ -63,6 +72,12 @@ def write_claim(path, side):
         struct.pack_into("<ii", data, 18, side, side)
     elif suffix == ".gif":
         data = data.replace(b"\x08\x00\x08\x00", struct.pack("<HH", side, side))
+    elif suffix in (".heic", ".avif"):
+        struct.pack_into(">II", data, data.index(b"ispe") + 8, side, side)
+    elif suffix == ".tga":
+        struct.pack_into("<HH", data, 12, side, side)
+    elif suffix == ".dpx":
+        struct.pack_into("<II", data, 772, side, side)
     elif suffix == ".exr":
         data = data.replace(struct.pack("<4i", 0, 0, 7, 7), struct.pack("<4i", 0, 0, side - 1, side - 1))
     return path.write_bytes(data)

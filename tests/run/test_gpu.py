@@ -9,9 +9,11 @@ import pytest
 from PIL import Image
 
 from tests.helpers import SAMPLES, contents, identity_grid, noise
+from tests.io.photos import ADOBE_RGB, XMP, exif_block
 from tests.run.videos import planes_of, write_clip
 from warpcli import io
 from warpcli.flow.metrics import psnr
+from warpcli.io.images import read_picture
 from warpcli.ops import nvjpeg
 from warpcli.ops.jit.stream import Stream
 
@@ -156,3 +158,17 @@ def test_a_videos_frames_become_jpegs_on_the_card(cli, traffic):
     for device in ("cpu", "cuda"):
         cli("enhance", "clip.mp4", "-o", f"{device}/%d.jpg", "--device", device)
     assert psnr(io.read_image("cpu/5.jpg"), io.read_image("cuda/5.jpg")) > 40 and traffic["encode"] == 10
+
+
+@pytest.mark.parametrize("output", ["%d.jpg", "%d.heic", "%d.tif", "out.mkv"])
+def test_metadata_and_profiles_are_the_same_from_a_gpu(cli, output):
+    write_photos(exif=exif_block(6), xmp=XMP % 6, icc_profile=ADOBE_RGB, dpi=(300, 300))
+    for device in ("cpu", "cuda"):
+        Path(device).mkdir()
+        cli("enhance", "in", "-o", f"{device}/{output}", "--device", device)
+    if output == "out.mkv":
+        cpu, cuda = (planes_of(f"{device}/out.mkv")[2] for device in ("cpu", "cuda"))
+        assert np.abs(cpu - cuda.astype(int)).mean() < 1
+    else:
+        cpu, cuda = (read_picture(f"{device}/{output % 1}") for device in ("cpu", "cuda"))
+        assert cpu.metadata == cuda.metadata and cuda.metadata.icc == ADOBE_RGB and cuda.pixels.shape == (331, 203, 3)

@@ -90,7 +90,7 @@ def test_a_part_of_a_video_starts_at_once_with_its_own_sound(cli, suffix):
     write_clip("clip.mp4", times=[0, 40, 80, 120, 170, 200, 280, 320, 360], sound="aac")
     cli("shift", "clip.mp4", *STILL, "--frames", "4-6", "-o", f"out{suffix}")
     times = np.array([frame.time for frame in frames_of(f"out{suffix}")])
-    assert times == pytest.approx([0, 0.05, 0.08] if suffix != ".avi" else times[1] * np.arange(3), abs=0.01)
+    assert times == pytest.approx([0, 0.05, 0.08] if suffix != ".avi" else times[1] * np.arange(4), abs=0.01)
     with av.open(f"out{suffix}") as container:
         packets = list(container.demux(audio=0))
         sound = [frame for packet in packets for frame in packet.decode()]

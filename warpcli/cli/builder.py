@@ -3,7 +3,8 @@
 import dataclasses
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,15 @@ from warpcli.cli import summary, terminal
 from warpcli.cli.options import ReadOptions
 from warpcli.clips import Clip, pairing
 from warpcli.clips.colour import Rgb
-from warpcli.clips.motion import Flows
-from warpcli.clips.reading import Decoded, Files, Pictures, Unpacked
+from warpcli.clips.motion import Flows, StackedFlows
+from warpcli.clips.reading import Decoded, Files, Pictures, Unpacked, metadata_of
 from warpcli.errors import DeviceError
-from warpcli.io import sequences
+from warpcli.io import images, omissions, sequences
 from warpcli.io.files import PIPE
 from warpcli.io.flows import FlowOptions
-from warpcli.io.sequences import FLOWS, FRAMES, Kind, Listing
+from warpcli.io.images.metadata import Metadata
+from warpcli.io.kinds import FLOWS, FRAMES, Kind
+from warpcli.io.listings import Listing
 from warpcli.run.job import Job
 from warpcli.run.leftovers import Leftovers
 from warpcli.run.outputs import Names, Output
@@ -27,22 +30,35 @@ from warpcli.run.report import Report
 from warpcli.run.runner import Run
 from warpcli.run.sinks import FileSink, Sink, VideoSink, video_output
 
+_LOSSY = [suffix for suffix, image_format in images.SUFFIXES.items() if image_format.lossy]
+
 
 class JobBuilder:
     """Gives a command the clips that it reads, and runs the graph that it builds from them."""
 
     def __init__(
-        self, title: str, options: ReadOptions, names: Mapping[str, str | None], **outputs: Output | None
+        self,
+        title: str,
+        options: ReadOptions,
+        names: Mapping[str, str | Sequence[str] | None],
+        **outputs: Output | None,
     ) -> None:
-        """`names` has what the user gave for each input, by its role. The first is the "source"."""
+        """`names` has what the user gave for each input, by its role. The first is the "source", and may be many."""
         self._title, self._options = title, options
         self._settings, self._span, self._encoding = options.settings(), options.span(), options.encoding()
-        self._names = {role: name for role, name in names.items() if name is not None}
+        self._suffix, self._quality = options.stills()
+        given = {role: [name] if isinstance(name, str) else name for role, name in names.items() if name is not None}
+        self._sources = given["source"]
+        self._names = {role: sequences.shared_folder(own) if own[1:] else own[0] for role, own in given.items()}
         self._outputs = {role: output for role, output in outputs.items() if output}
+        if main := self._outputs.get("output"):
+            is_master = self._encoding.codec == "same"
+            self._outputs["output"] = dataclasses.replace(main, suffix=self._suffix or main.suffix, is_master=is_master)
         self._leftovers = Leftovers(self._names["source"], list(self._outputs.values()))
         self._listings: dict[tuple[str, str], Listing] = {}
         self._videos: dict[str, tuple[Clip, Clip]] = {}
         self.notes: list[str] = []
+        self._limits: list[tuple[Collection[str], str]] = []
         self._check_streams()
 
     def _check_streams(self) -> None:
@@ -55,25 +71,35 @@ class JobBuilder:
             raise typer.BadParameter(
                 "stdout is closed or a terminal. Pipe it into a program, as in | ffmpeg -i - a.mp4"
             )
+        if PIPE in self._sources and self._sources[1:]:
+            raise typer.BadParameter("a pipe is a whole video, so it cannot be one of several sources")
         if self._names["source"] == PIPE and (self._settings.resume or self._settings.scheduler):
             raise typer.BadParameter("a pipe is read only once, here, so it takes neither --resume nor --scheduler")
 
-    def find(self, role: str, kind: Kind) -> Listing:
-        name, options = self._names[role], self._options
-        if (name, kind.noun) not in self._listings:
+    def find(self, role: str, kind: Kind, many: bool = False) -> Listing:
+        """`many` says that the command needs a sequence."""
+        name, options, leftovers = self._names[role], self._options, self._leftovers
+        is_several = role == "source" and len(self._sources) > 1
+        if (key := ("" if is_several else name, kind.noun)) not in self._listings:
+            animated = kind.may_be_video and (many or self._is_sequence)
+            finder = sequences.Search(
+                options.max_pixels, options.recursive, animated, leftovers.folders, leftovers.names_in
+            )
             if name == PIPE and role == "source":
-                listing = self._open_pipe(kind)
+                self._listings[key] = self._open_pipe(kind)
             else:
-                listing = sequences.find(
-                    name,
-                    kind,
-                    recursive=options.recursive,
-                    max_pixels=options.max_pixels,
-                    skipped_folders=self._leftovers.folders,
-                    skipped_names=self._leftovers.names_in,
-                )
-            self._listings[name, kind.noun] = listing
-        return self._listings[name, kind.noun]
+                self._listings[key] = finder.gather(self._sources) if is_several else finder.find(name, kind)
+        return self._listings[key]
+
+    @cached_property
+    def _is_sequence(self) -> bool:
+        """Whether the job is one of many frames, so that an animated picture gives all of its own."""
+        outputs, names = self._outputs.values(), self._names.values()
+        return not all(map(sequences.is_one_file, names)) or any(output.is_sequence for output in outputs)
+
+    def applies_only_to(self, suffixes: Collection[str], note: str) -> None:
+        """Has the note shown unless the job writes a file with one of these suffixes."""
+        self._limits.append((suffixes, note))
 
     def _open_pipe(self, kind: Kind) -> Listing:
         if not kind.may_be_video:
@@ -91,17 +117,19 @@ class JobBuilder:
             return Pictures(listing, self._options.max_pixels, for_kernel)
         name = output.settle(listing, single=False)
         planes, rgb = self._video(listing)
-        return planes if output.is_video(name) and video_output(name, self._encoding, listing).holds_yuv else rgb
+        is_planar = output.is_video(name) and video_output(name, self._encoding, listing).holds_yuv
+        return planes if is_planar and not listing.video.is_animation else rgb
 
-    def pictures(self, role: str) -> Clip:
-        listing = self.find(role, FRAMES)
+    def pictures(self, role: str, many: bool = False) -> Clip:
+        listing = self.find(role, FRAMES, many)
         return self._video(listing)[1] if listing.video else Pictures(listing, self._options.max_pixels, False)
 
     def files(self, role: str, kind: Kind, reader: Callable[[str, int], Any]) -> Clip:
         return Files(self.find(role, kind), self._options.max_pixels, reader)
 
     def flows(self, role: str, options: FlowOptions) -> Clip:
-        return Flows(self.find(role, FLOWS), self._options.max_pixels, options)
+        listing = self.find(role, FLOWS)
+        return (StackedFlows if listing.form == "stack" else Flows)(listing, self._options.max_pixels, options)
 
     def _video(self, listing: Listing) -> tuple[Clip, Clip]:
         """As it is stored, and as RGB. A video in two roles is decoded once."""
@@ -115,15 +143,16 @@ class JobBuilder:
         paired = {role: clip for role, clip in inputs.items() if clip}
         source = paired["source"]
         wanted = pairing.numbered(source, *self._span) if self._span else range(len(source))
-        sinks = [self._sink(role, clip, len(wanted)) for role, clip in clips.items() if clip and role in self._outputs]
+        sinks = [self._sink(role, clip, wanted) for role, clip in clips.items() if clip and role in self._outputs]
         return Run(Job(self._title, paired, sinks, scores), wanted, self._settings, self._leftovers.passed_over)
 
-    def _sink(self, role: str, clip: Clip, count: int) -> Sink:
+    def _sink(self, role: str, clip: Clip, wanted: Sequence[int]) -> Sink:
         output, source = self._outputs[role], next(iter(self._listings.values()))
         name = output.settle(source, single=clip.timeline.form == "file")
         if output.is_video(name):
-            return VideoSink(role, clip, video_output(name, self._encoding, clip.timeline))
-        return FileSink(role, clip, Names.of(clip, output, name, count))
+            still = metadata_of(clip, wanted[0], self._options.max_pixels) if role == "output" else Metadata()
+            return VideoSink(role, clip, video_output(name, self._encoding, clip.timeline, still))
+        return FileSink(role, clip, Names.of(clip, output, name, len(wanted)), self._quality)
 
     def survey(self, source: Clip, scores: Clip) -> list[dict[str, Any]]:
         """Each frame's scores, from a pass that writes nothing. It covers every shard and range, so that all agree."""
@@ -142,9 +171,7 @@ class JobBuilder:
         """`show` prints a command's own results."""
         run = self.check(inputs, scores, **clips)
         report = run.report
-        if self._encoding.pixel_format and not report.job.videos:
-            self.notes.append("--pixel-format is for a video, so it does not apply to these outputs")
-        for note in (*report.job.notes(), *self.notes):
+        for note in (*report.job.notes(), *self.notes, *self._unused(run)):
             terminal.warn(note)
         try:
             self._watch(run)
@@ -167,6 +194,21 @@ class JobBuilder:
         summary.show(report, self._options.quiet)
         if report.failures:
             raise typer.Exit(1)
+
+    def _unused(self, run: Run) -> Iterator[str]:
+        """A warning for each option that applies to no output, and one for the files that are passed over."""
+        job = run.report.job
+        if self._encoding.pixel_format and not job.videos:
+            yield "--pixel-format is for a video, so it does not apply to these outputs"
+        if self._suffix and not job.sinks[0].path(0).lower().endswith(self._suffix):
+            yield f"--to {self._suffix} does not apply, since {job.sinks[0].name} names its own format"
+        if self._quality:
+            self.applies_only_to(_LOSSY, f"--quality is for {' '.join(_LOSSY)}, so it does not apply to these outputs")
+        for suffixes, note in self._limits:
+            if run.paths and not any(path.lower().endswith(tuple(suffixes)) for path in run.paths):
+                yield note
+        if passed_over := omissions.warning(self._listings.values(), run.paths, self._leftovers.folders):
+            yield passed_over
 
     def _watch(self, run: Run, warn: bool = True) -> None:
         total, warned = None if run.is_endless else len(run.indices), set[str]()

@@ -5,20 +5,20 @@ from typing import Annotated
 import typer
 
 from warpcli.cli.builder import JobBuilder
-from warpcli.cli.options import JobOptions, Source, check_finite, with_options
+from warpcli.cli.options import JobOptions, Sources, check_finite, with_options
 from warpcli.clips import Clip
 from warpcli.clips.enhance import Enhanced, Predicted, Steadied, Uploaded
 from warpcli.clips.fit import FittedLooks
 from warpcli.clips.pairing import match, whole
 from warpcli.enhance import model_files
 from warpcli.errors import FileError
-from warpcli.io.sequences import Kind
+from warpcli.io.kinds import Kind
 from warpcli.run.outputs import Output
 
 
 @with_options
 def command(
-    source: Source,
+    source: Sources,
     *,
     model: Annotated[
         str | None,

@@ -26,16 +26,22 @@ from warpcli.run.outputs import Output
 command = typer.Typer(
     no_args_is_help=True,
     help="Estimate, show, convert, inspect and score flows.\n\nExample: warpcli flow estimate a.png b.png -o ab.flo",
+    context_settings={"token_normalize_func": lambda word: word.removeprefix(".")},  # --to .png
 )
 
 Container = Annotated[
-    Literal["flo", "png", "pfm", "npy", "npz", "flo5", "exr"],
+    Literal["flo", "png", "pfm", "npy", "npz", "flo5", "exr", "h5", "mat", "tif"],
     typer.Option("--to", help="The format of files that -o does not name, as in a folder."),
 ]
 
 
 def _flow_output(name: str | None, tag: str, to: str) -> Output:
     return Output(name, tag, f".{to}", flows.SUFFIXES, may_be_video=False)
+
+
+def _note_stmap(job: JobBuilder, written: FlowFormat | None) -> None:
+    if written == "stmap":
+        job.applies_only_to(flows.STMAP_SUFFIXES, "an ST-map is an .exr, a .tif or a .png, so these are plain flows")
 
 
 @command.command(no_args_is_help=True)
@@ -63,7 +69,8 @@ def estimate(
         output=_flow_output(options.output, "flow", to),
         backward=_flow_output(backward, "backward", to) if backward else None,
     )
-    frames, written = job.pictures("source"), FlowOptions(flow_format)
+    frames, written = job.pictures("source", many=not second), FlowOptions(flow_format)
+    _note_stmap(job, flow_format)
     a, b = (whole(frames), match(job.pictures("second"), frames, offset="accept")) if second else consecutive(frames)
     forward, back = clips.Estimated(a, b, written, preset), clips.Estimated(b, a, written, preset)
     job.run({"source": a, "second": b}, output=forward, backward=back)
@@ -105,7 +112,7 @@ def convert(
     *,
     to: Container = "flo",
     to_format: Annotated[
-        FlowFormat | None, typer.Option(help="How a PNG is written; by default, as --flow-format.")
+        FlowFormat | None, typer.Option(help="How a PNG is written, or stmap; by default, as --flow-format.")
     ] = None,
     reading: FlowReading,
     options: FileOptions,
@@ -120,6 +127,7 @@ def convert(
         "flow convert", options, {"source": flow}, output=_flow_output(out or options.output, "converted", to)
     )
     source = whole(job.flows("source", reading.options))
+    _note_stmap(job, to_format)
     job.run({"source": source}, output=clips.Converted(source, FlowOptions(to_format or reading.flow_format)))
 
 

@@ -63,7 +63,15 @@ def _check_stdout(as_json: bool, options: ReadOptions) -> None:
 
 
 def _rows(report: Report) -> list[dict[str, Any]]:
-    return [{"file": report.job.source.origin(outcome.n).path, **outcome.scores} for outcome in report.done]
+    origins = ((report.job.source.origin(outcome.n), outcome.scores) for outcome in report.done)
+    return [
+        {"file": slot.path, **({} if slot.frame is None else {"frame": slot.frame + 1}), **scores}
+        for slot, scores in origins
+    ]
+
+
+def _name(row: dict[str, Any]) -> str:
+    return f"{row['file']} (frame {row['frame']})" if "frame" in row else row["file"]
 
 
 def _cell(form: str, *values: float | None) -> str:
@@ -77,7 +85,7 @@ def _show_info(report: Report, as_json: bool, single: bool) -> None:
         return
     cells = [
         {
-            "file": row["file"],
+            "file": _name(row),
             "format": row["format"],
             "size": f"{row['width']}x{row['height']}",
             **{axis: _cell("{:.2f} to {:.2f}", row[f"{axis}_min"], row[f"{axis}_max"]) for axis in "uv"},
@@ -106,7 +114,7 @@ def _show_scores(report: Report, as_json: bool) -> None:
     scores = [{title: _cell(form, row[name]) for name, (title, form) in _SCORES.items()} for row in rows]
     terminal.table(
         [
-            {"file": row["file"], **own, "pixels": f"{row['valid_pixels']:,}"}
+            {"file": _name(row), **own, "pixels": f"{row['valid_pixels']:,}"}
             for row, own in zip(rows, scores, strict=True)
         ]
     )

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import math
 import re
 from collections.abc import Callable
 from fractions import Fraction
@@ -11,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from warpcli.clips.motion import Fitting
+from warpcli.clips.motion import Crop, Fitting
 from warpcli.errors import DeviceError
+from warpcli.io import images
 from warpcli.io.files import MAX_PIXELS, PIPE
 from warpcli.io.flows import FlowFormat, FlowOptions
 from warpcli.io.video import Encoding
@@ -24,7 +26,7 @@ from warpcli.run.runner import Settings
 if TYPE_CHECKING:
     import torch
 
-_FLOW, _MANY, _VIDEO = "Flow files", "Many frames", "Video output"
+_FLOW, _MANY, _STILLS, _VIDEO = "Flow files", "Many frames", "Picture output", "Video output"
 
 
 def _check_device(device: str) -> str:
@@ -89,16 +91,33 @@ def _parse_rate(text: str) -> Fraction:
     return broadcast if rate > 20 and abs(rate - broadcast) < 0.005 else rate.limit_denominator(1001)
 
 
+def _parse_scale(text: str) -> float | tuple[float, float]:
+    try:
+        factors = [float(factor) for factor in text.split(",")]
+    except ValueError:
+        factors = []
+    if len(factors) not in (1, 2) or not all(map(math.isfinite, factors)):
+        raise typer.BadParameter(f"{text!r} is not a finite number, or two, as in 1920,1080", param_hint="--scale")
+    return factors[0] if factors[0] == factors[-1] else (factors[0], factors[1])
+
+
+def _parse_suffix(text: str | None) -> str | None:
+    if text is None:
+        return None
+    if (suffix := f".{text.lower().removeprefix('.')}") not in images.SUFFIXES:
+        raise typer.BadParameter(f"{text!r} is not one of {' '.join(images.SUFFIXES)}. A video is named with -o")
+    return suffix
+
+
 def check_finite(value: float | None) -> float | None:
     if value is not None and not abs(value) < float("inf"):
         raise typer.BadParameter(f"{value} is not a finite number")
     return value
 
 
-Source = Annotated[
-    str,
-    typer.Argument(help="A picture, a folder, a quoted glob, a %04d pattern, a video, or - for YUV4MPEG2 on stdin."),
-]
+_SEQUENCES = "a folder, a quoted glob, a %04d or #### pattern, a video, or - for YUV4MPEG2 on stdin."
+Source = Annotated[str, typer.Argument(help=f"A picture, {_SEQUENCES}")]
+Sources = Annotated[list[str], typer.Argument(help=f"One or more pictures, {_SEQUENCES}")]
 Overwrite = Annotated[bool, typer.Option("-y", "--overwrite", help="Replace outputs that exist.")]
 Quiet = Annotated[bool, typer.Option("-q", "--quiet", help="Print only warnings and errors.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
@@ -109,11 +128,14 @@ Recursive = Annotated[
 ]
 
 
-Flows = Annotated[str, typer.Argument(help="A flow, a folder, a quoted glob or a %04d pattern.")]
+Flows = Annotated[str, typer.Argument(help="A flow, a .npy stack of them, a folder, a quoted glob or a pattern.")]
 FlowFormatOption = Annotated[
     FlowFormat | None,
     typer.Option(
-        help="How a 16-bit PNG is scaled (kitti by default), or the axes of a 2,N,2 array.", rich_help_panel=_FLOW
+        help="How a 16-bit PNG is laid out: kitti (the default), hd1k, dsec, vkitti2, kubric or tartanair2. "
+        "stmap for an ST-map; hw2 or 2hw for the axes of a 2,N,2 array.",
+        metavar="NAME",
+        rich_help_panel=_FLOW,
     ),
 ]
 
@@ -124,7 +146,9 @@ class FlowReading:
     flow_key: Annotated[
         str | None,
         typer.Option(
-            metavar="KEY", help="The array in an .npz or .flo5, or the channels in an .exr.", rich_help_panel=_FLOW
+            metavar="KEY",
+            help="The array in an .npz, .mat or HDF5 file, or the channels in an .exr.",
+            rich_help_panel=_FLOW,
         ),
     ] = None
 
@@ -135,16 +159,21 @@ class FlowReading:
 
 @dataclasses.dataclass(frozen=True)
 class FlowFitting:
-    scale: Annotated[float, typer.Option(metavar="S", callback=check_finite, help="Multiply the vectors by this.")] = (
-        1.0
-    )
+    scale: Annotated[str, typer.Option(metavar="S|SX,SY", help="Multiply the vectors by this, or each axis.")] = "1.0"
     resize_flow: Annotated[
         bool, typer.Option("--resize-flow", help="Resample a flow of another size, and its vectors with it.")
     ] = False
+    crop_flow: Annotated[
+        Crop | None, typer.Option(help="Cut a flow that a network padded down to the frame, keeping this part.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.resize_flow and self.crop_flow:
+            raise typer.BadParameter("give --resize-flow or --crop-flow, not both")
 
     @property
     def options(self) -> Fitting:
-        return Fitting(self.scale, self.resize_flow)
+        return Fitting(_parse_scale(self.scale), self.resize_flow, self.crop_flow)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -190,6 +219,10 @@ class ReadOptions:
     def encoding(self) -> Encoding:
         return Encoding()
 
+    def stills(self) -> tuple[str | None, int | None]:
+        """The suffix and the quality of the pictures that are written, where they were given."""
+        return None, None
+
 
 @dataclasses.dataclass(frozen=True)
 class FileOptions(ReadOptions):
@@ -201,7 +234,7 @@ class FileOptions(ReadOptions):
             "-o",
             "--output",
             metavar="OUT",
-            help="A file, a folder, a %04d pattern, a video, or - for YUV4MPEG2 on stdout.",
+            help="A file, a folder, a %04d or #### pattern, a video, or - for YUV4MPEG2 on stdout.",
         ),
     ] = None
     resume: Annotated[
@@ -223,6 +256,19 @@ class FileOptions(ReadOptions):
 class VideoOptions(FileOptions):
     """For those whose frames are pictures."""
 
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SUFFIX",
+            callback=_parse_suffix,
+            help="The format of pictures that -o does not name, as in a folder.",
+            rich_help_panel=_STILLS,
+        ),
+    ] = None
+    quality: Annotated[
+        int | None,
+        typer.Option(min=1, max=100, metavar="N", help="Of lossy pictures; 95 for JPEG.", rich_help_panel=_STILLS),
+    ] = None
     fps: Annotated[
         str | None,
         typer.Option(metavar="RATE", help="By default a video's own timestamps, or 25.", rich_help_panel=_VIDEO),
@@ -230,7 +276,10 @@ class VideoOptions(FileOptions):
     codec: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="h264 (the default), hevc, vp9, av1, ffv1 and others.", rich_help_panel=_VIDEO
+            metavar="NAME|same",
+            help="h264 (the default), hevc, vp9, av1, ffv1, prores_hq, prores_4444, dnxhr_hq and others; "
+            "same takes the source's.",
+            rich_help_panel=_VIDEO,
         ),
     ] = None
     crf: Annotated[
@@ -248,6 +297,9 @@ class VideoOptions(FileOptions):
 
     def encoding(self) -> Encoding:
         return Encoding(_parse_rate(self.fps) if self.fps else None, self.codec, self.crf, self.pixel_format)
+
+    def stills(self) -> tuple[str | None, int | None]:
+        return self.to, self.quality
 
 
 @dataclasses.dataclass(frozen=True)

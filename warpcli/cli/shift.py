@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from warpcli.cli.builder import JobBuilder
-from warpcli.cli.options import JobOptions, Source, parse_offset, with_options
+from warpcli.cli.options import JobOptions, Sources, parse_offset, with_options
 from warpcli.clips.pairing import match, whole
 from warpcli.clips.shift import Shifted
-from warpcli.io.sequences import TABLES
+from warpcli.io.kinds import TABLES
 from warpcli.io.tables import read_table
 from warpcli.run.outputs import Output
 
@@ -17,7 +17,7 @@ Table = Annotated[str | None, typer.Option(metavar="FILE", help="A row of dx,dy 
 
 
 @with_options
-def command(source: Source, *, by: By = None, table: Table = None, options: JobOptions) -> None:
+def command(source: Sources, *, by: By = None, table: Table = None, options: JobOptions) -> None:
     """Move the channels of pictures, or of a .npy feature map, by whole pixels. Zeros move in.
 
     Example: warpcli shift frame.png --by -3,0 --by 0,0 --by 3,0

@@ -9,7 +9,7 @@ from warpcli.cli.options import JobOptions, Source, with_options
 from warpcli.clips.pairing import match, whole
 from warpcli.clips.slice import Sliced
 from warpcli.io.grids import GridLayout, read_grid
-from warpcli.io.sequences import GRIDS
+from warpcli.io.kinds import GRIDS
 from warpcli.run.outputs import Output
 
 

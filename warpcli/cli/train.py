@@ -14,8 +14,10 @@ from warpcli.cli.options import Device, MaxPixels, Overwrite, Quiet, check_finit
 from warpcli.cli.summary import counted, duration
 from warpcli.clips import pairing
 from warpcli.enhance.network import Config
+from warpcli.io import omissions
 from warpcli.io.files import MAX_PIXELS, PIPE
-from warpcli.io.sequences import FRAMES, find
+from warpcli.io.kinds import FRAMES
+from warpcli.io.sequences import find
 from warpcli.ops.bilateral import guides
 from warpcli.run.claims import claiming
 from warpcli.run.disk import Disk
@@ -68,6 +70,8 @@ def command(
     random.Random(seed).shuffle(files)
     kept = min(math.ceil(held_out * len(files)), len(files) - 1, _MOST_HELD_OUT)
     disk.prepare(paths, lambda _: overwrite or resuming)
+    if passed_over := omissions.warning(listings):
+        terminal.warn(passed_over)
 
     with terminal.progress(len(files), "pairs", quiet) as advance:
         squares = pairs.load(files, max_pixels, advance)

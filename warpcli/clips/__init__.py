@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from warpcli.clips.device import Device
-from warpcli.io.sequences import Listing, Slot
+from warpcli.io.listings import Listing, Slot
 
 Need = tuple["Clip", int]
 

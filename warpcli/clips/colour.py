@@ -1,6 +1,6 @@
 """Between RGB and a video's planes, on whichever device the job runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,8 +22,9 @@ class Rgb(Clip):
     kernel_ns = 4
 
     def make(self, n: int, device: Device, frame: Frame) -> Picture:
+        assert self.timeline.video
         with naming(self.origin(n).path):
-            return to_rgb(device, frame)
+            return replace(to_rgb(device, frame), metadata=self.timeline.video.metadata)
 
 
 def to_rgb(device: Device, frame: Frame) -> Picture:

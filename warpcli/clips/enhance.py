@@ -61,7 +61,7 @@ class Predicted(Clip):
                 view = samples.T @ coding(self, n, frame.format).to_rgb[:3].T.astype(np.float32)
                 view = view.clip(0, 1, out=view).reshape(VIEW_SIDE, VIEW_SIDE, 3)
             else:
-                colours = frame.with_pixels(small(frame.pixels)).with_premultiplied(False).colours
+                colours = frame.with_pixels(small(frame.pixels)).straight_colours
                 view = network.view(np.broadcast_to(colours, (VIEW_SIDE, VIEW_SIDE, 3)))
             return Look(network.grid(view), network.guide, grids.thumbnail(view))
 

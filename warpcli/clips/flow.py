@@ -8,7 +8,7 @@ import numpy as np
 from warpcli.clips import Clip
 from warpcli.clips.colour import check_sizes, on_host
 from warpcli.clips.device import Device, Frame
-from warpcli.clips.motion import Flow
+from warpcli.clips.motion import Flow, note_if_unusable
 from warpcli.errors import FileError
 from warpcli.flow import colour, estimation, geometry, metrics
 from warpcli.io.flows import FlowFile, FlowOptions
@@ -44,6 +44,7 @@ class Drawn(Clip):
     arrows: bool = False
 
     def make(self, n: int, device: Device, flow: Flow) -> Picture:
+        note_if_unusable(flow, self.flow, n, device, must_land=False)
         with device.stage("kernel"):
             pixels = colour.wheel(flow.vectors, self.radius)
             if self.arrows:
@@ -131,6 +132,8 @@ class Occlusions(Clip):
 
     def make(self, n: int, device: Device, forward: Flow, backward: Flow) -> Finding:
         check_sizes(n, self.backward, backward.vectors, self.forward, forward.vectors)
+        note_if_unusable(forward, self.forward, n, device)
+        note_if_unusable(backward, self.backward, n, device)
         returned = Warp(border="edge")(device.engine, backward.vectors, forward.vectors)
         hidden = geometry.occluded(forward.vectors, returned)
         return Finding({"occluded_percent": 100 * float(hidden.mean())}, hidden)

@@ -1,15 +1,21 @@
 """Which flow goes with which frame. A wrong pairing gives plausible pictures, so any doubt is an error."""
 
+import glob
+import re
+from collections import Counter
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from warpcli.clips.numbering import Numbering
 from warpcli.errors import FileError
-from warpcli.io.sequences import Slot
+from warpcli.io.files import listed
+from warpcli.io.listings import Slot
 
 Pairing = Literal["same", "next", "previous"]
 _NEIGHBOUR = {"same": 0, "next": 1, "previous": -1}
+_USUAL_KINDS = {"flow": "forward|fw", "frame": "rgb|im|frame"}
 
 
 class Pair(NamedTuple):
@@ -21,6 +27,9 @@ class Pair(NamedTuple):
 def pair(frames: Sequence[Slot], flows: Sequence[Slot], asked: Pairing | None) -> tuple[list[Pair], list[str]]:
     """Gives the pairs, and any warnings."""
     ours, theirs, spare = Numbering(frames), Numbering(flows), len(frames) - len(flows)
+    if spare not in (0, 1):
+        _check_is_one_kind(flows, "flow", (len(frames), len(frames) - 1))
+        _check_is_one_kind(frames, "frame", (len(flows), len(flows) + 1))
     if asked != "same" or spare:
         _check_gaps(ours, theirs)
     frame_keys, flow_keys = _keys(ours, theirs)
@@ -44,6 +53,20 @@ def pair(frames: Sequence[Slot], flows: Sequence[Slot], asked: Pairing | None) -
     return pairs, notes
 
 
+def _check_is_one_kind(slots: Sequence[Slot], noun: str, fitting: Sequence[int]) -> None:
+    """A dataset may keep several sequences in one folder, as Kubric does. `fitting` has the counts that would pair."""
+    if slots[0].frame is not None:
+        return
+    kinds = [re.sub("[0-9]+", "*", glob.escape(slot.stem)) + slot.suffix for slot in slots]
+    if choices := [kind for kind, count in Counter(kinds).items() if count in fitting and "*" in kind]:
+        choice = max(choices, key=lambda kind: bool(re.search(_USUAL_KINDS[noun], kind.lower())))
+        model = slots[kinds.index(choice)]
+        if any(fnmatchcase(kind, choice) for kind in set(kinds) - {choice}):  # as *.flo would take 0001_back.flo
+            choice = re.sub("[0-9]", "[0-9]", glob.escape(model.stem)) + model.suffix
+        folder, held = Path(model.path).parent, f"{len(set(kinds))} kinds of {noun} ({listed(dict.fromkeys(kinds))})"
+        raise FileError(folder, f"holds {held}. Take one with a glob, such as '{folder / choice}'")
+
+
 def _follows_a_video(frames: Numbering, flows: Numbering) -> bool:
     """Whether a video's frames are counted from 0 or from 1, a flow numbered 2 is not the first frame's."""
     return frames.slots[0].frame is not None and flows.numbers[:1] == [2] and flows.step in (1, None)
@@ -52,8 +75,9 @@ def _follows_a_video(frames: Numbering, flows: Numbering) -> bool:
 def _keys(frames: Numbering, flows: Numbering) -> tuple[Sequence[object], Sequence[object]]:
     if frames.numbers and flows.numbers:
         return frames.numbers, flows.numbers
+    # A video's frames and a stack's flows have no names, and match none.
     names = [slot.stem if slot.frame is None else None for slot in frames.slots]
-    return names, [slot.stem for slot in flows.slots]
+    return names, [slot.stem if slot.frame is None else slot.frame for slot in flows.slots]
 
 
 def _has_hole(frames: Sequence[object], flows: Sequence[object]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -12,10 +12,14 @@ from warpcli.clips.device import Device, Frame
 from warpcli.clips.reading import FileSource
 from warpcli.errors import FileError
 from warpcli.flow import geometry
-from warpcli.io.flows import FlowOptions, mark_unknown
+from warpcli.io.flows import NOT_KITTI, FlowOptions, lands_anywhere, mark_unknown
 from warpcli.io.images.picture import Pixels, size_of
+from warpcli.warning import collecting_warnings, warn
 
 Derived = TypeVar("Derived")
+Crop = Literal["centre", "top-left"]
+
+_MOST_PADDING = 127  # networks pad each side to a multiple of 8 to 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,7 @@ class Flow:
 
     unmarked: np.ndarray  # H,W,2. The kernels take a huge vector for an unknown one, and so need no pass to mark it
     format: str = ""  # of the file that it came from
+    is_misread: bool = False  # it has no usable vector, and the user has been told the likely cause
     _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     def derive(self, key: Hashable, make: Callable[[], Derived]) -> Derived:
@@ -44,26 +49,62 @@ class Flow:
         return self.derive((steps, sites), lambda: Flow(geometry.subsample(self.vectors, steps, sites)))
 
 
+def note_if_unusable(flow: Flow, clip: Clip, n: int, device: Device, must_land: bool = True) -> None:
+    """So that no blank picture comes in silence. `flow` is made from frame n of `clip`."""
+    if flow.is_misread or flow.derive("lands", lambda: lands_anywhere(flow.unmarked)):
+        return
+    if not flow.derive("is known", lambda: geometry.known(flow.vectors).any()):
+        device.notes.append(f"{clip.name(n)} has no usable vector: all are unknown")
+    elif must_land:
+        device.notes.append(f"{clip.name(n)} has no usable vector: none lands in the frame. Check its units")
+
+
 @dataclass(eq=False)
 class Flows(FileSource):
     flows: FlowOptions = FlowOptions()
 
     def read(self, path: str, device: Device) -> Flow:
-        return Flow(*self.flows.read_unmarked(path, self.max_pixels))
+        doubts: list[str] = []
+        with collecting_warnings(doubts):
+            flow = Flow(*self.flows.read_unmarked(path, self.max_pixels), is_misread=NOT_KITTI in doubts)
+        for doubt in doubts:
+            if doubt == NOT_KITTI:  # a note, since it names its file, and a job may have thousands
+                device.notes.append(f"{path}: {doubt}")
+            else:
+                warn(doubt)
+        return flow
+
+
+@dataclass(eq=False)
+class StackedFlows(Flows):
+    """All in one file."""
+
+    def make(self, n: int, device: Device) -> Flow:
+        slot = self.slot(n)
+        with device.stage("read"):
+            flow = Flow(*self.flows.read_stacked(slot.path, n, self.max_pixels))
+        if slot.has_changed:
+            raise FileError(slot.path, "changed while the job ran. Run it again")
+        return flow
 
 
 @dataclass(frozen=True)
 class Fitting:
-    """`--scale` and `--resize-flow`."""
+    """`--scale`, `--resize-flow` and `--crop-flow`."""
 
-    scale: float = 1.0
+    scale: float | tuple[float, float] = 1.0
     resize: bool = False
+    crop: Crop | None = None
 
     def apply(self, vectors: np.ndarray, height: int, width: int) -> np.ndarray:
-        if vectors.shape[:2] != (height, width):
+        if self.crop:
+            spare = np.subtract(vectors.shape[:2], (height, width))
+            top, left = spare // 2 if self.crop == "centre" else (0, 0)
+            vectors = np.ascontiguousarray(vectors[top : top + height, left : left + width])
+        elif vectors.shape[:2] != (height, width):
             vectors = geometry.resize(vectors, height, width)
         with np.errstate(over="ignore", invalid="ignore"):
-            return vectors if self.scale == 1 else mark_unknown(vectors * np.float32(self.scale))
+            return vectors if self.scale == 1 else mark_unknown(vectors * np.array(self.scale, np.float32))
 
 
 @dataclass(eq=False)
@@ -75,15 +116,18 @@ class Fitted(Clip):
     fitting: Fitting = Fitting()
 
     def make(self, n: int, device: Device, flow: Flow, frame: Frame | Flow) -> Flow:
-        like = frame.unmarked if isinstance(frame, Flow) else grid_of(frame)
+        if isinstance(frame, Flow):
+            return self._fit(n, device, flow, frame.unmarked)
+        fitted = self._fit(n, device, flow, grid_of(frame))
+        note_if_unusable(fitted, self.flow, n, device)
+        return fitted
+
+    def _fit(self, n: int, device: Device, flow: Flow, like: Pixels) -> Flow:
         (height, width), size = like.shape[:2], flow.unmarked.shape[:2]
-        if size != (height, width) and not self.fitting.resize:
-            name, its_name = self.flow.name(n), self.like.name(n)
-            advice = "Add --resize-flow to resample the flow and its vectors"
-            for path, ratio in ((name, 2), (its_name, 0.5)):
-                if path.lower().endswith(".flo5") and size == (ratio * height, ratio * width):
-                    advice = f"Spring's vectors are in frame pixels already, so add --resize-flow --scale {ratio}"
-            raise FileError(name, f"is {size_of(flow.unmarked)}, but {its_name} is {size_of(like)}. {advice}")
+        is_cropped = self.fitting.crop and size[0] >= height and size[1] >= width
+        if size != (height, width) and not (self.fitting.resize or is_cropped):
+            sizes = f"is {size_of(flow.unmarked)}, but {self.like.name(n)} is {size_of(like)}"
+            raise FileError(self.flow.name(n), f"{sizes}. {self._advice(n, size, height, width)}")
         if size == (height, width) and self.fitting.scale == 1:
             return flow
         # Only the last size is kept, or one flow for photos of many sizes would fill the memory.
@@ -91,8 +135,20 @@ class Fitted(Clip):
         if not (fitted := kept.get((height, width))):
             kept.clear()
             with device.stage("kernel"):
-                fitted = kept[height, width] = Flow(self.fitting.apply(flow.vectors, height, width))
+                vectors = self.fitting.apply(flow.vectors, height, width)
+            fitted = kept[height, width] = Flow(vectors, is_misread=flow.is_misread)
         return fitted
+
+    def _advice(self, n: int, size: tuple[int, ...], height: int, width: int) -> str:
+        if self.fitting.crop:
+            return "--crop-flow only makes a flow smaller; --resize-flow resamples it"
+        for path, ratio in ((self.flow.name(n), 2), (self.like.name(n), 0.5)):
+            if path.lower().endswith(".flo5") and size == (ratio * height, ratio * width):
+                return f"Spring's vectors are in frame pixels already, so add --resize-flow --scale {ratio}"
+        is_enlarged = size[0] * width == size[1] * height and size[0] % height == 0
+        if not is_enlarged and 0 <= size[0] - height <= _MOST_PADDING and 0 <= size[1] - width <= _MOST_PADDING:
+            return "If a network padded it, add --crop-flow centre or top-left; else add --resize-flow to resample it"
+        return "Add --resize-flow to resample the flow and its vectors"
 
 
 @dataclass(eq=False)

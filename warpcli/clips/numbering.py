@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from warpcli.io.sequences import Listing, Slot
+from warpcli.io.listings import Listing, Slot
 
 _DIGITS = re.compile(r"[0-9]+")
 
@@ -51,7 +51,7 @@ class Numbers:
 
     def __init__(self, listing: Listing) -> None:
         self._of_files: dict[str, int] = {}
-        for slots in () if listing.video else listing.folders.values():
+        for slots in () if listing.is_packed else listing.folders.values():
             numbers = Numbering(slots).numbers or range(1, len(slots) + 1)
             self._of_files |= {slot.path: number for slot, number in zip(slots, numbers, strict=True)}
 

@@ -11,7 +11,7 @@ from warpcli.clips import Clip, Need, flow_pairing
 from warpcli.clips.device import Device
 from warpcli.clips.numbering import Numbering, Numbers
 from warpcli.errors import FileError
-from warpcli.io.sequences import Listing, Slot
+from warpcli.io.listings import Listing, Slot
 
 Offset = Literal["refuse", "warn", "accept"]
 
@@ -106,8 +106,8 @@ def match(clip: Clip, outputs: Clip, offset: Offset = "refuse", by_origin: bool 
     if listing.form == "file":
         return Pick(clip, None, slots, timeline)
     wanted = [outputs.origin(n) for n in range(len(outputs))] if by_origin else slots
-    # A video's frames have only the names that they are given here.
-    places = {} if listing.video or timeline.video else {_name(slot): n for n, slot in enumerate(listing.slots)}
+    # A video's frames and a stack's flows have only the names that they are given here.
+    places = {} if listing.is_packed or timeline.is_packed else {_name(slot): n for n, slot in enumerate(listing.slots)}
     absent = [slot for slot in wanted if _name(slot) not in places]
     if not absent:
         return Pick(clip, [places[_name(slot)] for slot in wanted], slots, timeline)
@@ -133,14 +133,14 @@ def numbered(clip: Clip, first: int, last: int | None) -> Sequence[int]:
         return numbers[clip.slot(n)]
 
     indices: Sequence[int]
-    if clip.timeline.video:  # its numbers ascend, and may be too many to look at
+    if clip.timeline.is_packed:  # its numbers ascend, and may be too many to look at
         indices = every[
             bisect_left(every, first, key=number) : None if last is None else bisect_right(every, last, key=number)
         ]
     else:
         indices = [n for n in every if first <= number(n) and (last is None or number(n) <= last)]
     if not indices:
-        own = [number(every[0]), number(every[-1])] if clip.timeline.video else sorted(map(number, every))
+        own = [number(every[0]), number(every[-1])] if clip.timeline.is_packed else sorted(map(number, every))
         asked = str(first) if first == last else f"from {first}" + ("" if last is None else f" to {last}")
         known = f"start at {own[0]}" if clip.timeline.is_pipe else f"run from {own[0]} to {own[-1]}"
         raise FileError(clip.timeline.name, f"gives no output numbered {asked}. Its numbers {known}")

@@ -1,14 +1,19 @@
 """The clips that a graph starts from."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from warpcli.clips import Clip, Need
 from warpcli.clips.device import Device, Frame
 from warpcli.errors import FileError
 from warpcli.io.images import read_picture
-from warpcli.io.sequences import Listing, Slot
+from warpcli.io.images.metadata import Metadata
+from warpcli.io.kinds import FRAMES
+from warpcli.io.listings import Listing, Slot
+from warpcli.warning import collecting_warnings
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -70,6 +75,14 @@ class Pictures(FileSource):
         return read_picture(path, self.max_pixels, device.jpeg if self.for_kernel else None)
 
 
+def metadata_of(clip: Clip, n: int, max_pixels: int) -> Metadata:
+    """Of the picture file that a frame is made from. What is wrong with the file is told when its turn comes."""
+    if clip.timeline.kind is FRAMES and not clip.timeline.video and Path(path := clip.origin(n).path).is_file():
+        with contextlib.suppress(FileError, OSError), collecting_warnings([]):
+            return read_picture(path, max_pixels).metadata
+    return Metadata()
+
+
 class Decoder(Protocol):
     def read(self, index: int) -> "VideoFrame": ...
 
@@ -81,10 +94,11 @@ class Decoded(Source):
     """A video's frames as its decoder leaves them. The scheduler keeps the decoder, and asks it in order."""
 
     def open(self) -> Decoder:
-        from warpcli.io.video.reader import Reader
+        from warpcli.io.video import animation, reader
 
-        assert self.listing.video
-        return self.listing.video.pipe or Reader(self.listing.video, self.max_pixels)
+        video = self.listing.video
+        assert video
+        return video.pipe or (animation.Reader if video.is_animation else reader.Reader)(video, self.max_pixels)
 
 
 @dataclass(eq=False)
@@ -94,8 +108,9 @@ class Unpacked(Clip):
     decoded: Decoded
 
     def make(self, n: int, device: Device, frame: "VideoFrame") -> Frame:
-        from warpcli.io.video.frames import unpack
+        from warpcli.io.video.frames import fit, unpack
 
-        assert self.timeline.video
+        video = self.timeline.video
+        assert video
         with device.stage("read"):
-            return unpack(self.timeline.video, frame)
+            return unpack(video, fit(video, frame))

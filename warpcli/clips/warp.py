@@ -12,13 +12,14 @@ from warpcli.clips.motion import Flow
 from warpcli.errors import FileError
 from warpcli.flow import geometry
 from warpcli.flow.metrics import psnr
-from warpcli.io.images.picture import Picture, Pixels, quantise, white
+from warpcli.io.images.picture import Layer, Picture, Pixels, quantise, white
 from warpcli.io.video.planes import Yuv
 from warpcli.ops.splatting import Splat
 from warpcli.ops.warp import Warp
 
 # The frames are tried the other way round when the warp gains less than this, and blamed if that gains more.
 _CLEAR_GAIN_DB = 2.0
+_FEW_LEVELS = 32
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,26 @@ class Resampler:
         if isinstance(frame, Yuv) and not frame.alpha:
             return self._planes(self.device.upload_planes(frame))
         picture = to_rgb(self.device, frame)
+        picture = replace(picture, layers=tuple(map(self._layer, picture.layers)))
         if self.interpolation != "nearest":
             picture = picture.without_palette()
             is_straight = picture.alpha and not picture.premultiplied
             if is_straight and (self.border == "zeros" or picture.pixels[..., -1].min() != white(picture.pixels.dtype)):
                 return picture.with_pixels(self._weighted_by_alpha(picture.pixels))
         return picture.with_pixels(self.array(self.device.upload(picture).pixels))
+
+    def _layer(self, layer: Layer) -> Layer:
+        """A depth may be infinite, and blending with that gives no number, so there the nearest value is taken."""
+        nearest = replace(self, interpolation="nearest")
+        if layer.is_label:
+            return layer.moved(nearest._on_host)
+        blended = self._on_host(layer.pixels)
+        if blended.dtype.kind == "f" and (broken := np.isnan(blended)).any():
+            blended = np.where(broken, nearest._on_host(layer.pixels), blended)
+        return layer._replace(pixels=blended)
+
+    def _on_host(self, pixels: np.ndarray) -> np.ndarray:
+        return self.device.engine.download(self.array(pixels))
 
     def _planes(self, frame: Yuv) -> Yuv:
         form = frame.format
@@ -90,11 +105,31 @@ class Warped(Clip):
         return 30 if self.splat or self.interpolation == "bicubic" else 4
 
     def make(self, n: int, device: Device, frame: Frame, flow: Flow) -> Frame:
+        if not self.interpolation and _looks_like_labels(frame):
+            device.notes.append("this grey picture has few levels. If they are labels, give --interpolation nearest")
         return self.resampler(device, frame, flow).frame(frame)
 
     def resampler(self, device: Device, frame: Frame, flow: Flow) -> Resampler:
         usual = "nearest" if isinstance(frame, Picture) and frame.palette is not None else "bilinear"
         return Resampler(device, flow, self.interpolation or usual, self.border, self.splat)
+
+
+def _looks_like_labels(frame: Frame) -> bool:
+    """A few rows are enough to tell that a photo is not a label map."""
+    if not (isinstance(frame, Picture) and frame.channels == 1 and frame.palette is None):
+        return False
+    pixels = frame.pixels
+    if not (isinstance(pixels, np.ndarray) and pixels.dtype.kind == "u"):
+        return False
+    if _levels(pixels[:: len(pixels) // 8 + 1]) > _FEW_LEVELS:
+        return False
+    return 1 < _levels(pixels) <= min(_FEW_LEVELS, pixels.size // 4)
+
+
+def _levels(pixels: np.ndarray) -> int:
+    """Only the values where a run starts are counted, since a label map has few of those."""
+    flat = pixels.ravel()
+    return int(np.count_nonzero(np.bincount(np.append(flat[0], flat[1:][flat[1:] != flat[:-1]]))))
 
 
 @dataclass(eq=False)

@@ -18,7 +18,7 @@ from warpcli.enhance.network import VIEW_SIDE
 from warpcli.errors import FileError
 from warpcli.io.images import read_picture
 from warpcli.io.images.picture import size_of, with_depth
-from warpcli.io.sequences import Slot
+from warpcli.io.listings import Slot
 from warpcli.ops.jit.cpu import usable_cores
 from warpcli.ops.resize import nearest
 from warpcli.threads import Threads

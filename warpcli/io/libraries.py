@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import re
 from collections.abc import Iterator
 from types import ModuleType
 
@@ -9,6 +10,9 @@ from warpcli.errors import is_out_of_memory
 from warpcli.io.files import FormatError
 
 DEFLATE_RATIO = 1032  # the best that there can be
+_NOT_DAMAGE = re.compile(
+    "unsupported|not (yet )?(supported|implemented)|cannot handle|requires the|palette size", re.IGNORECASE
+)
 
 
 def extra(module: str, name: str) -> ModuleType:
@@ -28,6 +32,11 @@ def damaged(kind: str, detail: object = "") -> FormatError:
     return FormatError(f"is a damaged or cut {kind} file{f' ({detail})' if detail else ''}. Copy or export it again")
 
 
+def unsupported(kind: str, detail: object) -> FormatError:
+    detail = " ".join(str(detail).split())
+    return FormatError(f"is an unsupported kind of {kind} file ({detail}). Export it again, or in another format")
+
+
 @contextlib.contextmanager
 def decoding(kind: str) -> Iterator[None]:
     """Other people's decoders raise errors of every type on bad bytes."""
@@ -38,4 +47,5 @@ def decoding(kind: str) -> Iterator[None]:
     except Exception as error:
         if is_out_of_memory(error):
             raise MemoryError from None
-        raise damaged(kind, error) from None
+        is_valid = isinstance(error, NotImplementedError) or _NOT_DAMAGE.search(str(error))
+        raise (unsupported if is_valid else damaged)(kind, error) from None

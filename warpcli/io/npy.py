@@ -1,12 +1,14 @@
 """NumPy's .npy. The header is held against the file before any array is made."""
 
+import contextlib
 import io
 import math
+from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 
-from warpcli.io.files import FormatError, check_length
+from warpcli.io.files import FormatError, PathLike, check_length
 from warpcli.io.libraries import damaged, decoding
 
 MAGIC = b"\x93NUMPY"
@@ -42,6 +44,15 @@ class Header(NamedTuple):
             raise FormatError(f"holds an empty array, of shape {self.shape}")
         values = np.frombuffer(body, self.dtype).reshape(self.shape, order="F" if self.fortran_order else "C")
         return np.require(values, self.dtype.newbyteorder("="), ("A", "W"))
+
+
+def peek(path: PathLike) -> Header | None:
+    """A file's header, if it is a sound one. A pipe can be read only once, and is left alone."""
+    with contextlib.suppress(FormatError, OSError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return Header.read(file)
+    return None
 
 
 def load(data: memoryview) -> np.ndarray:

@@ -1,23 +1,30 @@
 """Tables of offsets, as a spreadsheet, pandas or NumPy writes them."""
 
 import codecs
+import csv
 import re
+import unicodedata
+from typing import NamedTuple
 
 import numpy as np
 
 from warpcli.io import npy
 from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file
+from warpcli.io.headers import Header, names_y_first, without_filler
+from warpcli.warning import warn
 
 _FARTHEST = 2**31  # past any image's side
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # but a spreadsheet's #N/A or #REF! is a bad cell
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but a spreadsheet's #N/A or #REF! is a bad cell
+_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_SEPARATORS = ";|\t,"  # the comma last, since beside any other it may be a decimal one
 
 
 def read_table(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """A row of integers (dx, dy) for each channel."""
     data = read_file(path)
     with naming(path):
-        table = npy.load(data) if data[: len(npy.MAGIC)] == npy.MAGIC else _parse(bytes(data))
+        table, doubt = (npy.load(data), None) if data[: len(npy.MAGIC)] == npy.MAGIC else _parse(bytes(data))
         if table.ndim != 2 or table.shape[1] != 2:
             raise FormatError(f"has shape {table.shape}; a table is C,2: a row of dx,dy for each channel")
         with np.errstate(all="ignore"):
@@ -25,32 +32,81 @@ def read_table(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
             broken = np.flatnonzero((table % 1 != 0).any(axis=1))
         if broken.size:
             raise FormatError(f"row {broken[0] + 1} is {table[broken[0]].tolist()}; offsets are whole numbers")
+    if doubt:
+        warn(f"{path}: its header {doubt[:60]!r} is not understood, so dx was taken first. Name the columns dx and dy")
     return table.clip(-_FARTHEST, _FARTHEST).astype(np.int64)
 
 
-def _parse(data: bytes) -> np.ndarray:
+def _parse(data: bytes) -> tuple[np.ndarray, str | None]:
+    """The table, and its header if that is not understood."""
     text = data.decode(
         "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig", "replace"
     )
-    rows: list[list[float]] = []
-    header: list[str] = []
-    for number, line in enumerate(text.splitlines(), 1):
-        line = _COMMENT.sub("", line)
-        cells = [
-            cell.strip(" \t\"'") for cell in (re.split("[,;|]", line) if re.search("[,;|]", line) else line.split())
-        ]
-        filled = [cell for cell in cells if cell]
-        if not filled:
-            continue
-        if not rows and not any(map(_NUMBER.fullmatch, filled)):
-            header = [cell.lower().removeprefix("d") for cell in filled]
-            continue
-        if header.count("x") == header.count("y") == 1 and len(filled) >= len(header):
-            named = filled[-len(header) :]  # pandas leaves its index column unnamed
-            filled = [named[header.index(axis)] for axis in "xy"]
-        if len(filled) != 2 or not all(map(_NUMBER.fullmatch, filled)):
-            raise FormatError(f"line {number} is {line.strip()[:40]!r}; each row is two whole numbers, dx,dy")
-        rows.append([float(cell) for cell in filled])
-    if not rows:
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    lines = [_Line.of(*line) for line in enumerate(text.splitlines(), 1)]
+    lines = [line for line in lines if any(line.cells)]
+    first = next((line for line in lines if line.numbers > 1), None) or next((ln for ln in lines if ln.numbers), None)
+    if not first:
         raise FormatError("has no rows. Give a row of dx,dy for each channel")
-    return np.array(rows)
+    above = lines[: lines.index(first)]
+    header, doubt = None, None
+    for line in reversed(above):
+        if header := line.as_header(first):
+            break
+        if line.numbers and (line.separator or _NUMBER.fullmatch(line.cells[0])):  # a bad row, and not "Table 1"
+            line.offset(None)
+        doubt = doubt or (line.text if line.could_head(first) else None)
+    rows = [line.offset(header) for line in lines[len(above) :] if not line.is_comment]
+    return np.array(rows), None if header else doubt
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+    is_comment: bool
+    separator: str  # empty for spaces
+    cells: list[str]
+
+    @classmethod
+    def of(cls, number: int, whole: str) -> "_Line":
+        text, *comment = _COMMENT.split(whole, maxsplit=1)
+        if is_comment := bool(comment) and not text.strip(f' "{_SEPARATORS}'):
+            text = comment[0].lstrip("#")
+        text = text.strip()[: csv.field_size_limit()]
+        unquoted = re.sub('"[^"]*"', "", text)
+        readings = []
+        for separator in [own for own in _SEPARATORS if own in unquoted] or [""]:
+            cells = next(csv.reader([text], delimiter=separator or " ", skipinitialspace=True), [])
+            readings.append(cls(number, text, is_comment, separator, [cell.strip().strip("\"',") for cell in cells]))
+        return max(readings, key=lambda line: line.numbers)  # a cell of text may hold another separator
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def numbers(self) -> int:
+        return 0 if self.is_comment else sum(bool(_NUMBER.fullmatch(cell)) for cell in self.cells)
+
+    def as_header(self, row: "_Line") -> Header | None:
+        is_wordy = not self.separator and len(self.cells) > len(row.filled)
+        cells = without_filler(self.cells) if is_wordy else self.cells
+        is_prose = (self.is_comment or not self.separator) and len(list(filter(None, cells))) > len(row.cells)
+        return None if is_prose else Header.of(cells, strict=self.is_comment)
+
+    def could_head(self, row: "_Line") -> bool:
+        """As opposed to a title or a remark."""
+        is_alike = bool(self.separator) or not (row.separator or self.is_comment)
+        is_terse = not self.is_comment or all(len(cell.split()) <= 3 for cell in self.cells)
+        fits = len(self.filled) == len(row.filled) if self.is_comment else len(self.filled) > 1
+        return (is_alike and is_terse and fits) or names_y_first(self.text)
+
+    def offset(self, header: Header | None) -> list[float]:
+        cells = header.pick(self.cells) if header else self.filled
+        if len(cells) != 2 or not all(map(_NUMBER.fullmatch, cells)):
+            order = "dy,dx" if header and header.y < header.x else "dx,dy"
+            raise FormatError(f"line {self.number} is {self.text[:40]!r}; each row is two whole numbers, {order}")
+        if grouped := next(filter(_GROUPED.fullmatch, cells), None):
+            problem = f"has {grouped!r}, whose comma may mark thousands or decimals"
+            raise FormatError(f"line {self.number} {problem}. Write a plain whole number")
+        return [float(cell.replace(",", ".")) for cell in cells]

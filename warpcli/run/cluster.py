@@ -17,7 +17,7 @@ from typing import Any
 from warpcli import __version__
 from warpcli.errors import ClusterError
 from warpcli.io.files import write_file
-from warpcli.io.sequences import Slot, VideoSlots
+from warpcli.io.listings import Slot, VideoSlots
 from warpcli.io.video import Video
 from warpcli.run import auto
 from warpcli.run.job import Job, Outcome

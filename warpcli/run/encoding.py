@@ -47,8 +47,8 @@ def encoding(job: Job, indices: Sequence[int], report: Report) -> Iterator[Calla
 
             yield encode
         made = Provenance(job.source.origin(indices[0]).path, inputs, report.device, report.scores)
+        report.notes += dict.fromkeys(note for writer in writers.values() for note in writer.notes)  # tracks share them
         for sink in job.videos:
-            report.notes += writers[sink.role].notes
             if job.journal and sink.role in files:
                 job.journal.append(sink.role, sink.name, files[sink.role], made)
 

@@ -11,7 +11,7 @@ from warpcli.clips.pairing import Pick
 from warpcli.clips.reading import Source
 from warpcli.errors import FileError, StreamError
 from warpcli.io.files import PIPE
-from warpcli.io.sequences import Listing, Slot
+from warpcli.io.listings import Listing, Slot
 from warpcli.run.resume import Journal, digest_inputs
 from warpcli.run.sinks import FileSink, Sink, VideoSink
 from warpcli.stopwatch import STAGES
@@ -59,6 +59,8 @@ class Job:
         if not self.sinks:
             return None
         options = {name: value for clip in self.clips for name, value in clip.options().items()}
+        if self.files and self.files[0].quality:
+            options["quality"] = self.files[0].quality
         encoding = changed_fields(self.videos[0].output.encoding) if self.videos else {}
         return Journal.of(self.sinks[0].path(0), self.sinks[0].folder, [self.command, options, encoding])
 
@@ -84,7 +86,13 @@ class Job:
     def notes(self) -> list[str]:
         """What the user should know before it starts."""
         pairing = [note for clip in self.clips if isinstance(clip, Pick) for note in clip.notes]
-        return [*pairing, *(note for sink in self.videos for note in sink.notes())]
+        read = [note for listing in self.listings if listing.video for note in listing.video.warnings]
+        written = [note for sink in self.videos for note in sink.notes()]
+        # Flows and grids are not the video's pictures, so they lose nothing of it.
+        as_pictures = not self.videos and any(sink.names.output.may_be_video for sink in self.files)
+        if as_pictures and (video := self.source.timeline.video):
+            written += video.losses_as_frames()
+        return list(dict.fromkeys([*read, *pairing, *written]))
 
 
 def _files(clip: Clip, n: int) -> Iterator[Slot]:

@@ -14,20 +14,18 @@ class Leftovers:
     def __init__(self, source: str, outputs: Sequence[Output]) -> None:
         self._source = source
         self._outputs = [(output, output.name or output.default(source)) for output in outputs]
-        tops = [
-            os.path.realpath(Path(name).parent if sequences.is_pattern(name) else name) for _, name in self._outputs
-        ]
+        tops = [os.path.realpath(Path(name).parent if output.pattern else name) for output, name in self._outputs]
         self.folders = tops if tops and holds_records(tops[0]) else []  # real paths, of whole trees of outputs
         self.passed_over: set[str] = set()  # the real paths of the files that `names_in` has named
 
     def names_in(self, folder: str) -> Collection[str]:
         """The files in a folder of inputs that have a record, and a name that this job could have given them."""
         real, names = Path(os.path.realpath(folder)) if self.folders else Path(), set[str]()
-        for (output, name), top in zip(self._outputs, self.folders, strict=False):
+        for (output, _), top in zip(self._outputs, self.folders, strict=False):
             if real.is_relative_to(top):
                 recorded = self._recorded.get(str(real), [])
-                if sequences.is_pattern(name):
-                    names.update(filter(sequences.name_matcher(name), recorded))
+                if output.pattern:
+                    names.update(filter(output.pattern.gives, recorded))
                 elif output.suffix:  # else an output would have its input's very name
                     names.update(own for own in recorded if own.endswith(output.suffix))
         self.passed_over.update(str(real / name) for name in names)

@@ -1,6 +1,7 @@
 """What a command's outputs are called."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,8 @@ from warpcli.clips.numbering import Numbers
 from warpcli.errors import FileError
 from warpcli.io import images, sequences, video
 from warpcli.io.files import PIPE
-from warpcli.io.sequences import Listing
+from warpcli.io.listings import Listing
+from warpcli.io.patterns import Pattern
 
 
 @dataclass(frozen=True)
@@ -22,22 +24,45 @@ class Output:
     suffix: str | None = None  # of the files that are named here; None keeps the source's
     suffixes: tuple[str, ...] = tuple(images.SUFFIXES)
     may_be_video: bool = True
+    is_master: bool = False  # a video keeps its source's codec, and so its container wherever that is written
 
     def default(self, source: str) -> str:
         return f"{'stdin' if source == PIPE else sequences.title(source)}_{self.tag}"
 
     def suffix_for(self, own: str) -> str:
-        return self.suffix or (own if own.lower() in self.suffixes else ".png")
+        if self.suffix or own.lower() in self.suffixes:
+            return self.suffix or own
+        return ".tif" if own.lower() in images.RAW_SUFFIXES else ".png"
+
+    @cached_property
+    def pattern(self) -> Pattern | None:
+        """Only a name that the user gave can be one: a default has whatever signs the source's name has."""
+        return Pattern.of(self.name) if self.name and _ending(self.name) else None
+
+    @property
+    def is_sequence(self) -> bool:
+        """Whether its name asks for many frames. A folder that holds other things is only the place for a file."""
+        if self.name is None or self.pattern or self.is_video(self.name):
+            return self.name is not None
+        if Path(self.name).is_dir():
+            return all(path.stem.isdigit() for path in Path(self.name).glob("[!.]*"))
+        return not _ending(self.name)
 
     def settle(self, source: Listing, single: bool) -> str:
         """The name to write to, where the user gave none, or gave only a folder for a single file."""
-        if self.name is not None and not (single and _is_folder(self.name)):
+        if self.name is not None and not (single and self._is_place(self.name)):
             return self.name
         own = Path(source.name).suffix
         ending = self.suffix_for(own) if single else ""
-        if source.video and self.may_be_video:
-            ending = own if own.lower() in video.CONTAINERS.keys() - {".y4m"} else ".mp4"
+        if source.video and self.may_be_video and not self.suffix:
+            kept = video.WRITTEN.keys() if self.is_master else video.CONTAINERS.keys() - {".y4m"}
+            ending = own if own.lower() in kept else ".mp4"
         return str(Path(self.name or "", self.default(PIPE if source.is_pipe else source.name) + ending))
+
+    def _is_place(self, name: str) -> bool:
+        """Where the format is known already, a new name with no suffix can only be a folder's."""
+        is_new = name != PIPE and not os.path.lexists(name)
+        return _is_folder(name) or bool(self.suffix and is_new and not _ending(name))
 
     def is_video(self, name: str) -> bool:
         return self.may_be_video and (name == PIPE or _ending(name) in video.SUFFIXES)
@@ -51,19 +76,22 @@ class Names:
     output: Output
     path: str  # as the user spelt it
     folder: str | None  # the top of a sequence of files
+    pattern: Pattern | None = None
 
     @classmethod
     def of(cls, clip: Clip, output: Output, name: str, count: int) -> "Names":
-        ending, is_pattern = _ending(name), sequences.is_pattern(name) and not os.path.lexists(name)
-        if not (
-            (ending and is_pattern) or clip.timeline.form == "file" or ending in (*output.suffixes, *video.SUFFIXES)
-        ):
+        pattern, single = output.pattern, clip.timeline.form == "file"
+        if pattern and single and pattern.width == 1 and "%" not in Path(name).name:  # as in C#.png
+            pattern = None
+        if not (pattern or single or _ending(name) in (*output.suffixes, *video.SUFFIXES)):
             return cls(clip, output, name, name)
         if (suffix := Path(name).suffix.lower()) not in output.suffixes:
             choices = " ".join(output.suffixes)
+            if not suffix:
+                raise FileError(name, f"has no suffix. End a folder's name in /, or a file's in one of {choices}")
             raise FileError(name, f"cannot be written as '{suffix}'. End the name in one of {choices}")
-        if is_pattern:
-            return cls(clip, output, name, str(Path(name).parent))
+        if pattern:
+            return cls(clip, output, name, str(Path(name).parent), pattern)
         if count > 1:
             outputs = "a pipe has many frames" if count > video.ENDLESS // 2 else f"there are {count} outputs"
             raise FileError(name, f"is one file, but {outputs}. Name a folder or a pattern")
@@ -73,19 +101,26 @@ class Names:
         if self.folder is None:
             return self.path
         slot = self.clip.slot(n)
-        if self.folder == self.path:
-            return self._folders[slot.folder] + slot.stem + self.output.suffix_for(slot.suffix)
-        before, width, after = self._pattern
-        return f"{self._folders[slot.folder]}{before}{self._numbers[slot]:{width or ''}}{after}"
+        if self.pattern:
+            return self._folders[slot.folder] + self.pattern.name(self._numbers[slot])
+        return self._folders[slot.folder] + slot.stem + self.output.suffix_for(slot.suffix)
+
+    def refuse_twins(self, indices: Iterable[int]) -> None:
+        """Two inputs may have one name but for their suffixes or their folders."""
+        owners: dict[str, int] = {}
+        for n in indices:
+            if (first := owners.setdefault(self[n], n)) != n:
+                a, b = self.clip.slot(first), self.clip.slot(n)
+                if a.suffix == b.suffix:
+                    way_out = "Give each folder its own job, or name the top of their tree with -r"
+                else:
+                    way_out = f"Take one kind at a time, as with '{Path(a.path).with_name('*' + a.suffix)}'"
+                raise FileError(self[n], f"is named for two outputs, of {a} and {b}. {way_out}")
 
     @cached_property
     def _folders(self) -> dict[str, str]:
         folders = {folder: str(Path(self.folder or "", folder)) for folder in self.clip.timeline.folders}
         return {folder: "" if path == "." else os.path.join(path, "") for folder, path in folders.items()}  # noqa: PTH118
-
-    @cached_property
-    def _pattern(self) -> list[str]:
-        return sequences.PATTERN.split(Path(self.path).name, maxsplit=1)
 
     @cached_property
     def _numbers(self) -> Numbers:

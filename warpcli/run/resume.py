@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from warpcli.errors import FileError
-from warpcli.io.sequences import Slot, Stamp
+from warpcli.io.listings import Slot, Stamp
 from warpcli.ops.jit import cache
 
 VERSION = 1
@@ -39,7 +39,7 @@ def digest_inputs(inputs: Iterable[dict[str, Slot]]) -> str:
     real = functools.cache(realpath)
 
     def stamp(slot: Slot) -> tuple[object, ...]:
-        return real(slot.path), slot.frame, *(slot.stamp or Stamp.of(slot.path))
+        return real(slot.path), slot.frame, *(slot.stamp or Stamp.of(slot.path)), *(slot.sidecar or ())
 
     return digest([{role: stamp(slot) for role, slot in roles.items()} for roles in inputs])
 

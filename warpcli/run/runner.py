@@ -53,15 +53,17 @@ class Run:
             raise FileError(job.videos[0].name, problem)
 
         disk, self.indices = Disk(), wanted[shard::shards]
-        planned = job.paths(self._foreseen(wanted, disk))
+        planned = job.paths(foreseen := self._foreseen(wanted, disk))
+        for sink in job.files if len(dict(planned)) < len(planned) else ():
+            sink.names.refuse_twins(foreseen)
         makers = [(path, "--timings") for path in settings.report_files]
         makers += [("/dev/stdout", "-o -") for sink in job.videos if sink.output.path == PIPE]
         makers += [(path, job.source.slot(n).path) for path, n in planned]
         disk.check_distinct(makers, (slot.path for listing in job.listings for slot in listing.files))
-        self._paths = dict(planned if shards == 1 else job.paths(self._foreseen(self.indices, disk)))
+        self.paths = dict(planned if shards == 1 else job.paths(self._foreseen(self.indices, disk)))
         replaceable: Collection[str] = ()
         if job.sinks and (settings.resume or passed_over):
-            standing = {path: n for path, n in self._paths.items() if disk.has(path)}
+            standing = {path: n for path, n in self.paths.items() if disk.has(path)}
             earlier = Earlier(job, standing)
             for path in standing if passed_over else ():
                 if disk.real(path) in passed_over and not earlier.is_own(path):
@@ -69,8 +71,8 @@ class Run:
             if settings.resume:
                 self._skip_finished(earlier)
                 replaceable = {*earlier.outputs, *filter(holds_timings, settings.report_files)}
-        disk.prepare([*self._paths, *settings.report_files], lambda path: settings.overwrite or path in replaceable)
-        self._claims = disk.by_folder(self._paths)
+        disk.prepare([*self.paths, *settings.report_files], lambda path: settings.overwrite or path in replaceable)
+        self._claims = disk.by_folder(self.paths)
 
     def _foreseen(self, indices: Sequence[int], disk: Disk) -> Sequence[int]:
         if len(indices) <= _FORESEEN_OUTPUTS or not self._job.is_piped:
@@ -103,12 +105,12 @@ class Run:
     @contextlib.contextmanager
     def _clearing_partials(self) -> Iterator[None]:
         """Those that a killed run left, and afterwards those of a worker that was stopped or lost."""
-        Disk().clear_partials(self._paths)
+        Disk().clear_partials(self.paths)
         try:
             yield
         finally:
             with contextlib.suppress(OSError):
-                Disk().clear_partials(self._paths)
+                Disk().clear_partials(self.paths)
 
     def _executor(self) -> contextlib.AbstractContextManager[Iterator[Outcome]]:
         job, indices, settings = self._job, self.indices, self._settings

@@ -13,9 +13,13 @@ from warpcli.clips.numbering import Numbering
 from warpcli.errors import FileError
 from warpcli.io import images, video
 from warpcli.io.files import PIPE
+from warpcli.io.images import profiles
 from warpcli.io.images.exif import turn
+from warpcli.io.images.fitting import lost_layers
+from warpcli.io.images.formats import SIZE
+from warpcli.io.images.metadata import Metadata, left_out
 from warpcli.io.images.picture import Picture, over_black, white, with_depth
-from warpcli.io.sequences import Listing
+from warpcli.io.listings import Listing
 from warpcli.io.video import Encoding
 from warpcli.io.video.planes import Yuv
 from warpcli.run.outputs import Names
@@ -24,6 +28,8 @@ if TYPE_CHECKING:
     from av import VideoFormat, VideoFrame
 
     from warpcli.io.video.output import VideoOutput
+
+_NO_ALPHA = "the video has no alpha, so the picture was laid over black. --codec prores or ffv1 keeps it"
 
 
 class Encodable(Protocol):
@@ -35,6 +41,7 @@ class FileSink:
     role: str
     clip: Clip
     names: Names
+    quality: int | None = None  # of lossy pictures
 
     @property
     def name(self) -> str:
@@ -55,7 +62,7 @@ class FileSink:
             picture = device.upload(picture)
         else:
             picture = device.download(picture)
-        data, losses = images.encode_picture(path, picture, jpeg)
+        data, losses = images.encode_picture(path, picture, jpeg, self.quality)
         device.notes += losses
         return data
 
@@ -77,19 +84,23 @@ class VideoSink:
         return self.output.path
 
     def notes(self) -> list[str]:
+        from warpcli.io.video.losses import losses
+
         missing = Numbering(self.clip.timeline.slots).first_missing()
-        return [*([f"{missing} is missing, so the video jumps there"] if missing else []), *self.output.losses()]
+        return [*([f"{missing} is missing, so the video jumps there"] if missing else []), *losses(self.output)]
 
     def convert(self, frame: Frame, device: Device) -> "VideoFrame":
         from warpcli.io.video import frames, pyav, writer
 
         output = self.output
+        if isinstance(frame, Picture) and output.is_of_pictures:
+            frame = self._in_its_space(frame, device)
         frame = frame.without_palette() if isinstance(frame, Picture) else frame
         deep = frame.format.bits > 8 if isinstance(frame, Yuv) else frame.pixels.dtype != np.uint8
         height, width = grid_of(frame).shape[:2]
-        layout = output.layout(deep, odd=bool(height % 2 or width % 2))
+        layout = output.layout(deep, odd=bool(height % 2 or width % 2), alpha=frame.alpha)
         if deep and not frames.is_deep(layout) and not output.encoding.pixel_format:
-            device.notes.append(f"{output.encoder.name} holds only 8 bits here, so the picture was reduced")
+            device.notes.append(f"{output.codec.encoder} holds only 8 bits here, so the picture was reduced")
         elif layout.name != "yuv420p" and output.is_for_players:
             kept = "10 bits" if deep else f"its odd size of {width}x{height}"
             device.notes.append(f"the video keeps {kept} as {layout.name}, which some players and browsers refuse")
@@ -98,6 +109,15 @@ class VideoSink:
             if planes:
                 return frames.pack(device.download_planes(to_yuv(device, frame, planes)), layout, planes.full_range)
             return frames.pack(device.download(to_rgb(device, frame)), layout, full_range=True)
+
+    def _in_its_space(self, picture: Picture, device: Device) -> Picture:
+        """Converts a picture to the video's colour space, and names what of its file cannot go along."""
+        tags, space = picture.metadata, self.output.colours.space
+        is_alike = profiles.cicp_of(tags) == space if space else not tags.has_colour_space
+        converted = picture if is_alike else profiles.converted(picture, space)
+        lost = tags.lost("video", SIZE | ({"icc"} if converted else set())) + lost_layers(picture)
+        device.notes += left_out("a video", lost, tags.unread)
+        return converted or picture
 
     def _arrange(self, frame: Frame, layout: "VideoFormat", device: Device) -> Frame:
         """Planes, or RGB of 8 or 16 bits; turned as they are to be stored; with alpha only if the layout has it."""
@@ -108,7 +128,7 @@ class VideoSink:
         picture = to_rgb(device, frame)
         if picture.alpha and not has_alpha(layout):
             picture = over_black(picture)
-            device.notes.append("the video has no alpha, so the picture was laid over black")
+            device.notes.append(_NO_ALPHA)
         if picture.channels - picture.alpha not in (1, 3):
             raise FileError(self.name, f"a video cannot hold {picture.channels} channels. Write frames instead")
         # swscale would not keep white white, so RGB is brought to its depth here.
@@ -124,11 +144,11 @@ class VideoSink:
 Sink = FileSink | VideoSink
 
 
-def video_output(name: str, encoding: Encoding, timeline: Listing) -> "VideoOutput":
+def video_output(name: str, encoding: Encoding, timeline: Listing, still: Metadata | None = None) -> "VideoOutput":
     from warpcli.io.video.output import VideoOutput
 
-    if name != PIPE and Path(name).suffix.lower() not in video.CONTAINERS:
-        raise FileError(name, f"cannot be written. End a video's name in one of {' '.join(video.CONTAINERS)}")
+    if name != PIPE and Path(name).suffix.lower() not in video.WRITTEN:
+        raise FileError(name, f"cannot be written. End a video's name in one of {' '.join(video.WRITTEN)}")
     if timeline.form == "folder" and len(timeline.folders) > 1:
         raise FileError(name, f"is one video, but there are {len(timeline.folders)} sequences. Name a folder")
-    return VideoOutput(name, encoding, timeline.video)
+    return VideoOutput(name, encoding, timeline.video, still or Metadata())

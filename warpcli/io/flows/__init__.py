@@ -12,10 +12,17 @@ from numpy.typing import ArrayLike
 
 from warpcli.io import images
 from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file, write_file
+from warpcli.warning import warn
 
-# What a file's header does not say: how a PNG is scaled, and the axes of an array of shape 2,N,2.
-FlowFormat = Literal["kitti", "hd1k", "dsec", "vkitti2", "hw2", "2hw"]
+# What a file's header does not say: how a PNG is laid out, that a picture is an ST-map, and the axes of a 2,N,2 array.
+FlowFormat = Literal["kitti", "hd1k", "dsec", "vkitti2", "kubric", "tartanair2", "stmap", "hw2", "2hw"]
+KUBRIC_RANGES = "data_ranges.json"
+PICKLES = (".pt", ".pth", ".pkl", ".pickle")
 LARGEST_FLOW = 1e9
+NOT_KITTI = (
+    "a PNG flow that is read as KITTI's has no usable vector. "
+    "If it is another kind, give --flow-format dsec, kubric, stmap, tartanair2 or vkitti2"
+)
 
 
 class _Container(NamedTuple):
@@ -34,10 +41,16 @@ _CONTAINERS = {
     ".pfm": _Container("PFM", "pfm", images.SUFFIXES[".pfm"].magic),
     ".npy": _Container("NumPy .npy", "npy", images.SUFFIXES[".npy"].magic),
     ".npz": _Container("NumPy .npz", "npz", rb"PK(\x03\x04|\x05\x06)"),
-    ".flo5": _Container("HDF5 .flo5", "flo5", rb"\x89HDF\r\n\x1a\n"),
+    ".flo5": _Container("HDF5 .flo5", "hdf5", rb"\x89HDF\r\n\x1a\n"),
     ".exr": _Container("OpenEXR", "exr", images.SUFFIXES[".exr"].magic),
+    ".mat": _Container("MATLAB .mat", "mat", rb"MATLAB [57]\."),
+    ".tif": _Container("TIFF", "tiff", images.SUFFIXES[".tif"].magic),
 }
+_CONTAINERS |= {".tiff": _CONTAINERS[".tif"], ".h5": _CONTAINERS[".flo5"], ".hdf5": _CONTAINERS[".flo5"]}
 SUFFIXES = tuple(_CONTAINERS)
+STMAP_SUFFIXES = (".exr", ".tif", ".tiff", ".png")
+# torch.save writes a zip that starts with a pickle, and once wrote the pickle alone.
+_PICKLE = re.compile(rb"PK\x03\x04.{26}[^/]{0,255}/data\.pkl|\x80[\x02-\x05]", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -54,13 +67,31 @@ class FlowOptions:
     def read(self, path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
         return mark_unknown(self.read_unmarked(path, max_pixels)[0])
 
+    def read_stacked(self, path: PathLike, index: int, max_pixels: int = MAX_PIXELS) -> tuple[np.ndarray, str]:
+        """Like `read_unmarked`, for one flow of a .npy that holds many."""
+        container = _CONTAINERS[".npy"]
+        with naming(path):
+            return _as_float32(container.codec.read_stacked(path, index, self, max_pixels)), container.name
+
     def read_unmarked(self, path: PathLike, max_pixels: int = MAX_PIXELS) -> tuple[np.ndarray, str]:
         """The flow, in which an unknown vector may still be a huge one, and the name of its format."""
-        data = read_file(path)
         with naming(path):
+            if Path(path).suffix.lower() == ".npy":
+                _CONTAINERS[".npy"].codec.refuse_a_stack(path, self, max_pixels)
+            data = read_file(path)
+            if _PICKLE.match(data):
+                raise FormatError(
+                    "is a pickle, as torch.save writes, and is never loaded, since it could run code. "
+                    "Save the flow with numpy.save('flow.npy', flow.detach().cpu().numpy())"
+                )
             for container in _CONTAINERS.values():
                 if re.match(container.magic, data, re.DOTALL):
-                    return _as_float32(container.codec.decode_flow(data, self, max_pixels)), container.name
+                    if self.format == "stmap" and container.module not in ("exr", "tiff", "png", "flo"):
+                        warn(f"an ST-map is an .exr, a .tif or a .png, so {container.name} is read as a plain flow")
+                    place = [path] if container.module == "png" else []  # its scale may lie in a file beside it
+                    return _as_float32(container.codec.decode_flow(data, self, max_pixels, *place)), container.name
+            if data[:19] == b"# Created by Octave":
+                raise FormatError("is in Octave's text format. Save it with save -v7")
             if image_format := images.sniff(data):
                 raise FormatError(f"is a {image_format.name} image, not a flow. The frame comes first, then the flow")
             raise FormatError(
@@ -86,8 +117,8 @@ def read_flow(
 ) -> np.ndarray:
     """Returns float32 H,W,2, in pixels, with NaN in both components of an unknown vector.
 
-    `format` says how a 16-bit PNG is scaled (KITTI's way by default). `key` picks the array in an .npz or a .flo5,
-    or the channels in an .exr.
+    `format` says how a 16-bit PNG is laid out (KITTI's way by default), or that a picture is an ST-map. `key` picks
+    the array in an .npz, .mat or HDF5 file, or the channels in an .exr.
     """
     return FlowOptions(format, key).read(path, max_pixels)
 
@@ -103,6 +134,20 @@ def write_flow(path: PathLike, flow: ArrayLike, *, format: FlowFormat | None = N
 def _as_float32(flow: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         return np.require(flow, np.float32, ("C", "A", "W"))
+
+
+def lands_anywhere(flow: np.ndarray) -> bool:
+    """Whether any vector is known and ends in the frame. In an ordinary flow, the first that is tried does."""
+    height, width, _ = flow.shape
+    u, v = flow[height // 2, width // 2].tolist()
+    if 0 <= width // 2 + u < width and 0 <= height // 2 + v < height:
+        return True
+    for step in (16, 1):
+        x, y, some = np.arange(0, width, step), np.arange(0, height, step)[:, None], flow[::step, ::step]
+        us, vs = some[..., 0], some[..., 1]
+        if ((us >= -x) & (us < width - x) & (vs >= -y) & (vs < height - y)).any():
+            return True
+    return False
 
 
 def mark_unknown(flow: np.ndarray) -> np.ndarray:

@@ -1,27 +1,50 @@
-"""A flow as a bare array, as .npy, .npz and .flo5 files hold it."""
+"""A flow as a bare array, or as one of several that have names."""
+
+import contextlib
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol
 
 import numpy as np
 
-from warpcli.io.files import FormatError, check_size
+from warpcli.io.files import FormatError, check_size, listed
 from warpcli.io.flows import FlowOptions
 
-
-def _layouts(shape: tuple[int, ...], dtype: np.dtype) -> list[str]:
-    axes = shape[1:] if len(shape) == 4 and shape[0] == 1 else shape
-    fits = len(axes) == 3 and dtype.kind == "f"
-    return [name for name, axis in (("hw2", 2), ("2hw", 0)) if fits and axes[axis] == 2]
+_COMPONENTS = (("u", "v"), ("U", "V"), ("vx", "vy"), ("Vx", "Vy"), ("dx", "dy"))
 
 
-def fits(shape: tuple[int, ...], dtype: np.dtype) -> bool:
-    return bool(_layouts(shape, dtype))
+class Unread(Protocol):
+    """What a header says of an array."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
 
 
-def vector_axis(shape: tuple[int, ...], dtype: np.dtype, options: FlowOptions, max_pixels: int) -> int:
+def _layouts(array: Unread) -> list[str]:
+    fits = len(array.shape) >= 3 and array.dtype.kind == "f" and sum(size != 1 for size in array.shape[:-3]) <= 1
+    return [name for name, axis in (("hw2", -1), ("2hw", -3)) if fits and array.shape[axis] == 2]
+
+
+def count(array: Unread) -> int:
+    """How many flows it holds."""
+    return math.prod(array.shape[:-3]) if _layouts(array) else 0
+
+
+def vector_axis(array: Unread, options: FlowOptions, max_pixels: int, stacked: bool = False) -> int:
     """Checks an array before it is read, and says which of its last three axes holds u and v."""
-    layouts = _layouts(shape, dtype)
-    if not layouts:
-        held = "pickled objects, which are never loaded" if dtype.hasobject else f"{dtype} of shape {shape}"
+    shape, layouts = array.shape, _layouts(array)
+    if not count(array):
+        held = "pickled objects, which are never loaded" if array.dtype.hasobject else f"{array.dtype} of shape {shape}"
         raise FormatError(f"holds {held}; a flow is floats of H,W,2 or 2,H,W")
+    if count(array) > 1 and not stacked:
+        raise FormatError(
+            f"is a stack of {count(array)} flows, of shape {shape}, where one is needed. "
+            "A command takes a stack as a sequence if it is a .npy, and is named by itself"
+        )
     if len(layouts) > 1 and options.format not in layouts:
         raise FormatError(f"its shape {shape} can be read as H,W,2 or as 2,H,W. Give --flow-format hw2 or 2hw")
     last = (options.format if len(layouts) > 1 else layouts[0]) == "hw2"
@@ -32,3 +55,52 @@ def vector_axis(shape: tuple[int, ...], dtype: np.dtype, options: FlowOptions, m
 
 def arrange(array: np.ndarray, axis: int) -> np.ndarray:
     return np.moveaxis(array.reshape(array.shape[-3:]), axis, 2)
+
+
+def blanked(values: np.ndarray, marks: Iterable[Any], stored: np.ndarray | None = None) -> np.ndarray:
+    """With NaN where the file has a mark for what it does not know. `stored` is what `values` were made from."""
+    for mark in marks:
+        with np.errstate(over="ignore"), contextlib.suppress(TypeError, ValueError):  # one may be a word, as "none"
+            values = np.where((values if stored is None else stored) == float(mark), np.nan, values)
+    return values
+
+
+def read_named(
+    arrays: Mapping[str, Unread], load: Callable[[str], np.ndarray], options: FlowOptions, max_pixels: int
+) -> np.ndarray:
+    """Loads only the flow, or its two components, and only after their headers have been checked."""
+    names = _choose(arrays, options.key)
+    if len(names) == 1:
+        axis = vector_axis(arrays[names[0]], options, max_pixels)
+        return arrange(load(names[0]), axis)
+    shape = arrays[names[0]].shape
+    plane = shape[1:] if len(shape) == 3 and shape[0] == 1 else shape
+    if len(plane) != 2 or any(arrays[name].shape != shape or arrays[name].dtype.kind != "f" for name in names):
+        raise FormatError(f"its arrays {listed(names)} are not two of floats with one shape, H,W")
+    check_size(plane[1], plane[0], max_pixels)
+    return np.dstack([load(name).reshape(plane) for name in names])
+
+
+def _choose(arrays: Mapping[str, Unread], key: str | None) -> list[str]:
+    """The name of the flow, or those of its two components."""
+    members = {name: a for name, a in arrays.items() if key and name.startswith((f"{key}.", f"{key}/"))}
+    if members and key not in arrays:  # of a struct or a group
+        return _choose(members, None)
+    if key is not None:
+        names = [key] if key in arrays else key.split(",")
+        if len(names) > 2 or not set(names) <= arrays.keys():
+            raise FormatError(f"has no array {key!r}. Give --flow-key one of {listed(arrays)}")
+        return names
+    choices = [[name] for name, array in arrays.items() if count(array) == 1]
+    choices += [["u", "v"]] if {"u", "v"} <= arrays.keys() else []
+    groups = dict.fromkeys(re.sub("[^./]+$", "", name) for name in arrays)
+    pairs = [[group + u, group + v] for group in groups for u, v in _COMPONENTS]
+    choices = choices or [names for names in pairs if set(names) <= arrays.keys()]
+    choices = choices or [[name] for name, array in arrays.items() if count(array)]  # to be told that it is a stack
+    if not choices:
+        raise FormatError(
+            f"has no floats of H,W,2 or 2,H,W among {listed(arrays)}. Name two planes with --flow-key U,V"
+        )
+    if len(choices) > 1:
+        raise FormatError(f"holds several flows. Give --flow-key one of {listed(map(','.join, choices))}")
+    return choices[0]

@@ -1,12 +1,12 @@
-"""Flows in OpenEXR files, as Nuke and Blender write them."""
+"""Flows in OpenEXR files, as Nuke and Blender write them, and ST-maps."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from warpcli.io.files import FormatError, listed
-from warpcli.io.flows import FlowOptions
-from warpcli.io.images.exr import File, write
+from warpcli.io.flows import FlowOptions, stmap
+from warpcli.io.images.exr_file import File, write
 
 
 class _Component(NamedTuple):
@@ -16,8 +16,26 @@ class _Component(NamedTuple):
 
 def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.ndarray:
     file = File(data, max_pixels)
+    if options.format == "stmap":
+        return stmap.to_flow(file.planes(_stmap_channels(file, options.key), outside=np.nan))
     u, v = _choose(file, options.key)
     return file.planes([u.channel, v.channel], outside=np.nan) * np.array([u.sign, v.sign], np.float32)
+
+
+def _stmap_channels(file: File, key: str | None) -> list[str]:
+    """The two that `key` names, or its layer's, or the main red and green, or those of the only layer."""
+    names = file.channels.keys()
+    layers = {
+        name.removesuffix(s).removesuffix("."): [name, name.removesuffix(s) + t]
+        for s, t in (("u", "v"), ("red", "green"), ("R", "G"))
+        for name in names
+        if name.rpartition(".")[2] == s and name.removesuffix(s) + t in names
+    }
+    only = next(iter(layers)) if len(layers) == 1 else ""
+    chosen = key.split(",") if key and key.count(",") == 1 else layers.get(key or only)
+    if not chosen or not set(chosen) <= names:
+        raise FormatError(f"has no one ST-map. Give --flow-key a layer, or two of its channels: {listed(names)}")
+    return chosen
 
 
 def _choose(file: File, key: str | None) -> list[_Component]:
@@ -48,8 +66,11 @@ def _choose(file: File, key: str | None) -> list[_Component]:
         else "has no flow that is known"
     )
     named = f"one of {listed(choices)}, or " if choices else ""
-    raise FormatError(f"{problem}. Give --flow-key {named}two of its channels, as in R,-G: {listed(names)}")
+    hint = ". For an ST-map, give --flow-format stmap" if not key and {"R", "G"} <= names else ""
+    raise FormatError(f"{problem}. Give --flow-key {named}two of its channels, as in R,-G: {listed(names)}{hint}")
 
 
 def encode_flow(flow: np.ndarray, options: FlowOptions) -> bytes:
+    if options.format == "stmap":
+        return write(dict(zip("RGB", np.moveaxis(stmap.from_flow(flow), 2, 0), strict=True)))
     return write({"forward.u": flow[..., 0], "forward.v": -flow[..., 1]})

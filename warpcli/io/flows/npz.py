@@ -6,9 +6,9 @@ import zipfile
 import numpy as np
 
 from warpcli.io import npy
-from warpcli.io.files import FormatError, check_length, check_size, listed
+from warpcli.io.files import FormatError, check_length
 from warpcli.io.flows import FlowOptions
-from warpcli.io.flows.arrays import arrange, fits, vector_axis
+from warpcli.io.flows.arrays import read_named
 from warpcli.io.libraries import decoding
 
 
@@ -30,34 +30,7 @@ def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.n
                 check_length(members[name].file_size - file.tell(), header.nbytes, f"its array of shape {header.shape}")
                 return header.array(file.read(header.nbytes + 1))
 
-        names = _choose(headers, options.key)
-        shape, _, dtype = headers[names[0]]
-        if len(names) == 1:
-            axis = vector_axis(shape, dtype, options, max_pixels)
-            return arrange(load(names[0]), axis)
-        plane = shape[1:] if len(shape) == 3 and shape[0] == 1 else shape
-        if len(plane) != 2 or any(headers[name].shape != shape or headers[name].dtype.kind != "f" for name in names):
-            raise FormatError(f"its arrays {listed(names)} are not two of floats with one shape, H,W")
-        check_size(plane[1], plane[0], max_pixels)
-        return np.dstack([load(name).reshape(plane) for name in names])
-
-
-def _choose(headers: dict[str, npy.Header], key: str | None) -> list[str]:
-    """The name of the flow, or those of its two components."""
-    if key is not None:
-        names = [key] if key in headers else key.split(",")
-        if len(names) > 2 or not set(names) <= headers.keys():
-            raise FormatError(f"has no array {key!r}. Give --flow-key one of {listed(headers)}")
-        return names
-    choices = [[name] for name, header in headers.items() if fits(header.shape, header.dtype)]
-    choices += [["u", "v"]] if {"u", "v"} <= headers.keys() else []
-    if not choices:
-        raise FormatError(
-            f"has no floats of H,W,2 or 2,H,W among {listed(headers)}. Name two planes with --flow-key U,V"
-        )
-    if len(choices) > 1:
-        raise FormatError(f"holds several flows. Give --flow-key one of {listed(map(','.join, choices))}")
-    return choices[0]
+        return read_named(headers, load, options, max_pixels)
 
 
 def encode_flow(flow: np.ndarray, options: FlowOptions) -> bytes:

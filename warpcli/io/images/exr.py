@@ -1,108 +1,97 @@
-"""OpenEXR. A picture has the size of the display window, whatever the data window is."""
+"""Pictures in OpenEXR files. Every other channel is a layer, and goes back to its own part under its own name."""
 
-import io
-import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpcli.io.files import FormatError, check_size, listed
-from warpcli.io.images.picture import Picture
-from warpcli.io.libraries import check_plausible, damaged, decoding, extra
+from warpcli.io.files import FormatError, listed
+from warpcli.io.images.exr_file import File, write_parts
+from warpcli.io.images.metadata import Metadata, Native, Resolution
+from warpcli.io.images.picture import Layer, Picture, with_depth
+from warpcli.io.libraries import unsupported
 
 _LAYOUTS = {1: "Y", 2: "YA", 3: "RGB", 4: "RGBA"}
-_ATTRIBUTE = re.compile(rb"[^\0]+\0[^\0]+\0(....)", re.DOTALL)
-_BEST_RATIO = 50_000  # DWAB, on a flat picture
+_SPELLINGS = ("RGBA", "rgba", ("red", "green", "blue", "alpha"))
+_OF_THE_PIXELS = {"channels", "chunkCount", "dataWindow", "lineOrder", "preview", "tiles", "type", "version"}
+_REQUIRED = {"compression", "displayWindow", "name", "pixelAspectRatio", "screenWindowCenter", "screenWindowWidth"}
 
 
-class File:
-    def __init__(self, data: memoryview, max_pixels: int) -> None:
-        self._library, self._data = extra("OpenEXR", "exr"), data
-        with decoding("EXR"):
-            _check_whole(data)
-            headers = [part.header for part in self._library.File(io.BytesIO(data), header_only=True).parts]
-            for header in headers:
-                for window in ("displayWindow", "dataWindow"):
-                    width, height = _size(header[window])
-                    check_size(width, height, max_pixels)
-                check_plausible("EXR", 2 * width * height * len(header["channels"]), len(data), _BEST_RATIO)
-            # channel: (its part, its own name); a later part's channels are named after it where they would clash
-            self.channels: dict[str, tuple[int, str]] = {}
-            for index, header in enumerate(headers):
-                for name in (channel.name for channel in header["channels"]):
-                    self.channels[f"{header.get('name')}.{name}" if name in self.channels else name] = index, name
+class _Origin(NamedTuple):
+    """Where a picture lay in its file."""
 
-    def planes(self, names: list[str], outside: float) -> np.ndarray:
-        with decoding("EXR"):
-            parts = self._library.File(io.BytesIO(self._data), separate_channels=True).parts
-            wanted = [self.channels[name] for name in names]
-            if len(parts) <= max(index for index, _ in wanted):  # the library drops a part that it cannot read
-                raise damaged("EXR")
-            return np.dstack([_displayed(parts[i].header, parts[i].channels[own].pixels, outside) for i, own in wanted])
-
-
-def _check_whole(data: memoryview) -> None:
-    """The library would refuse a cut file too, but only after printing its own complaints."""
-    tiled, multipart, at = bool(data[5] & 0x02), bool(data[5] & 0x10), 8
-    while True:  # each part's attributes, and a zero byte
-        while attribute := _ATTRIBUTE.match(data, at):
-            at = attribute.end() + int.from_bytes(attribute[1], "little")
-        at += 1
-        if not multipart or data[at : at + 1] in (b"", b"\0"):
-            break
-    at, first = at + multipart, len(data)
-    last = 0
-    while at < first:  # the table of chunks, which ends where the first of them starts
-        start = int.from_bytes(data[at : at + 8], "little")
-        at, first, last = at + 8, min(first, start), max(last, start)
-    size_at = last + (16 if tiled else 8 if multipart else 4)
-    length = 0 if multipart else int.from_bytes(data[size_at : size_at + 4], "little")  # a part may be tiled or not
-    if first < at or size_at + 4 + length > len(data):
-        raise damaged("EXR", f"it ends early, after {len(data)} bytes")
-
-
-def _size(window: Any) -> tuple[int, int]:
-    return int(window[1][0]) - int(window[0][0]) + 1, int(window[1][1]) - int(window[0][1]) + 1
-
-
-def _displayed(header: dict[str, Any], pixels: np.ndarray, outside: float) -> np.ndarray:
-    if pixels.shape[::-1] != _size(header["dataWindow"]) or pixels.dtype.kind != "f":
-        raise FormatError("has deep, subsampled or integer channels, which are not supported. Export flat floats")
-    canvas = np.full(_size(header["displayWindow"])[::-1], outside, pixels.dtype)
-    left, top = (int(a) - int(b) for a, b in zip(header["dataWindow"][0], header["displayWindow"][0], strict=True))
-    inside = pixels[max(-top, 0) : max(canvas.shape[0] - top, 0), max(-left, 0) : max(canvas.shape[1] - left, 0)]
-    canvas[max(top, 0) :, max(left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
-    return canvas
-
-
-def write(planes: dict[str, np.ndarray]) -> bytes:
-    library, data = extra("OpenEXR", "exr"), io.BytesIO()
-    header = {"compression": library.ZIP_COMPRESSION, "type": library.scanlineimage}
-    library.File(header, {name: np.ascontiguousarray(plane) for name, plane in planes.items()}).write(data)
-    return data.getvalue()
+    headers: list[dict[str, Any]]  # of each part
+    part: int
+    dtypes: dict[str, np.dtype]  # of its channels, by name
 
 
 def decode(data: memoryview, max_pixels: int) -> Picture:
-    """The main colours, or else Blender's combined pass, or else the one layer that has any."""
     file = File(data, max_pixels)
-    layers = [
-        name[:-1]
-        for name in file.channels
-        if name[-2:] in ("R", ".R") and {name[:-1] + c for c in "GB"} <= file.channels.keys()
-    ]
-    best: list[str] = (
-        [layer for layer in layers if not layer] or [layer for layer in layers if layer.endswith("Combined.")] or layers
+    names, alpha = _choose(file)
+    pixels, part = file.planes(names, outside=0), file.channels[names[0]][0]
+    others = {name: own for name, own in file.channels.items() if name not in names}
+    unread = [f"the deep or subsampled channel {name}" for name, own in others.items() if not file.is_flat(*own)][:6]
+    unread += ["the pixels outside the display window"] * any(map(file.has_overscan, range(len(file.headers))))
+    layers = tuple(_layer(file, *own, main=part) for own in others.values() if file.is_flat(*own))
+
+    headers = [{key: value for key, value in header.items() if key not in _OF_THE_PIXELS} for header in file.headers]
+    extras = dict.fromkeys(key for header in headers for key in header if key not in _REQUIRED)
+    origin = _Origin(headers, part, {own: file.dtype(part, own) for _, own in map(file.channels.__getitem__, names)})
+    tags = Metadata(
+        resolution=Resolution.of(1, headers[part].get("pixelAspectRatio", 1), per_inch=False),
+        natives=(Native("EXR", f"the attributes ({listed(extras, 6)})" if extras else "", origin),),
+        unread=tuple(unread),
     )
-    if len(best) == 1:
-        layer, names = best[0], [best[0] + letter for letter in "RGB"]
-    elif "Y" in file.channels and "RY" not in file.channels:
-        layer, names = "", ["Y"]
-    else:
-        raise FormatError(f"has no one picture among {listed(file.channels)}. Export R, G and B; a flow comes second")
-    alpha = f"{layer}A" in file.channels
-    pixels = file.planes(names + [f"{layer}A"] * alpha, outside=0)
-    return Picture(pixels if pixels.shape[2] > 1 else pixels[..., 0], alpha=alpha, premultiplied=alpha)
+    return Picture(pixels if pixels.shape[2] > 1 else pixels[..., 0], alpha, alpha, layers=layers, metadata=tags)
+
+
+def _choose(file: File) -> tuple[list[str], bool]:
+    """The picture's channels, all of one part, and whether the last is alpha.
+
+    It is the main colours, or else Blender's combined pass, or else the first layer that has colours, or else grey.
+    """
+    channels = file.channels
+    if {"Y", "RY"} <= channels.keys():
+        raise unsupported("EXR", "it holds luminance and chroma")
+    choices = [
+        [layer + letter for letter in letters]
+        for layer in dict.fromkeys(name[: name.rfind(".") + 1] for name in channels)
+        for letters in _SPELLINGS
+    ]
+    choices.sort(key=lambda names: ("." in names[0], "combined." not in names[0].lower()))
+    if not any(name.endswith((".u", ".v")) or name in ("u", "v") for name in channels):
+        choices += [["Y", "A"], *([name, ""] for name in channels)]
+    for *colours, alpha in [*choices, ["Y", "A"]]:
+        parts = {channels[name][0] if name in channels else None for name in colours}
+        if len(parts) == 1 and None not in parts:
+            has_alpha = alpha in channels and channels[alpha][0] in parts
+            return colours + [alpha] * has_alpha, has_alpha
+    raise FormatError(f"has no picture among {listed(channels)}. Export R, G and B; a flow comes second")
+
+
+def _layer(file: File, part: int, name: str, main: int) -> Layer:
+    pixels = file.plane(part, name, outside=0)
+    # A Cryptomatte's floats are hashes, and the shares that belong to them.
+    mattes = [
+        own for key, own in file.headers[part].items() if key.startswith("cryptomatte/") and key.endswith("/name")
+    ]
+    is_label = pixels.dtype.kind == "u" or "crypto" in name.lower() or name.startswith(tuple(map(str, mattes)))
+    group = name.rpartition(".")[0] if part == main else file.headers[part].get("name", "")
+    return Layer(name, pixels, part, is_label, group)
 
 
 def encode(picture: Picture) -> bytes:
-    return write(dict(zip(_LAYOUTS[picture.channels], np.moveaxis(np.atleast_3d(picture.pixels), 2, 0), strict=True)))
+    tags = picture.metadata
+    own = {"pixelAspectRatio": tags.resolution.pixel_aspect} if tags.resolution else {}
+    headers, part, dtypes = next(iter(tags.native("EXR")), _Origin([own], 0, {}))
+    planes: list[dict[str, np.ndarray]] = [{} for _ in headers]
+    for layer in picture.layers:
+        is_spare = layer.part is None
+        planes[layer.part or 0][layer.name] = (
+            with_depth(layer.pixels, picture.pixels.dtype) if is_spare else layer.pixels
+        )
+    if len(dtypes) != picture.channels:
+        dtypes = dict.fromkeys(_LAYOUTS[picture.channels], picture.pixels.dtype)
+    for (name, dtype), plane in zip(dtypes.items(), np.moveaxis(np.atleast_3d(picture.pixels), 2, 0), strict=True):
+        planes[part][name] = with_depth(plane, dtype)
+    windows = {"dataWindow": headers[0]["displayWindow"]} if "displayWindow" in headers[0] else {}
+    return write_parts([(header | windows, own) for header, own in zip(headers, planes, strict=True) if own])

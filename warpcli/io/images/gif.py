@@ -21,5 +21,6 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
 def encode(picture: Picture) -> bytes:
     check_side("GIF", picture, 65535)
     clear = np.flatnonzero(picture.palette[:, 3:] == 0) if picture.palette is not None else np.empty(0)
+    options = {"transparency": int(clear[0])} if len(clear) else {}
     # Optimising would renumber the palette, whose indices may be labels.
-    return pillow_encode(picture, "GIF", optimize=False, **({"transparency": int(clear[0])} if len(clear) else {}))
+    return pillow_encode(picture, "GIF", optimize=False, comment=picture.metadata.comment, **options)

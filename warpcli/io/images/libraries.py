@@ -1,12 +1,15 @@
 """Pillow and OpenCV, made to behave as the image codecs need."""
 
 import io
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from warpcli.io.files import FormatError, check_size
-from warpcli.io.images.exif import upright
+from warpcli.io.images.exif import lacks_resolution, upright
+from warpcli.io.images.formats import SIZE, ImageFormat
+from warpcli.io.images.metadata import Metadata, Resolution
 from warpcli.io.images.picture import ONLY_THE_FIRST, Picture
 from warpcli.io.libraries import damaged, decoding
 
@@ -17,6 +20,11 @@ if TYPE_CHECKING:
 def check_side(kind: str, picture: Picture, longest: int) -> None:
     if max(picture.pixels.shape[:2]) > longest:
         raise FormatError(f"{kind} holds no side over {longest} pixels. Write a .png")
+
+
+def resolution_in_exif(to: ImageFormat, picture: Picture) -> ImageFormat:
+    """Narrows a format that has no other place for it."""
+    return replace(to, keeps=to.keeps - SIZE) if lacks_resolution(picture.metadata) else to
 
 
 def opencv_decode(data: bytes | memoryview, kind: str) -> np.ndarray:
@@ -46,22 +54,21 @@ def pillow_decode(reader: type["ImageFile"], data: memoryview, max_pixels: int) 
     with decoding(str(reader.format)):
         pixels, info, palette = np.array(image.convert("L") if image.mode == "1" else image), dict(image.info), None
         if image.mode == "P" or "transparency" in info:
-            colours = image.getpalette("RGB") if image.mode == "P" else np.arange(256).repeat(3)
-            palette = np.array(colours, np.uint8).reshape(-1, 3)
+            mode = "RGBA" if image.palette and image.palette.mode == "RGBA" else "RGB"
+            colours = image.getpalette(mode) if image.mode == "P" else np.arange(256).repeat(3)
+            palette = np.array(colours, np.uint8).reshape(-1, len(mode))
             palette = np.pad(palette, ((0, max(int(pixels.max()) + 1 - len(palette), 0)), (0, 0)))
             if "transparency" in info:
                 palette = np.column_stack([palette, np.uint8(255) * (np.arange(len(palette)) != info["transparency"])])
         caveat = ONLY_THE_FIRST if getattr(image, "is_animated", False) else None
-    return upright(
-        Picture(
-            pixels,
-            pixels.shape[2:] == (4,),
-            palette=palette,
-            icc=info.get("icc_profile") or None,
-            exif=info.get("exif"),
-            caveat=caveat,
-        )
+    tags = Metadata(
+        icc=info.get("icc_profile") or None,
+        exif=info.get("exif"),
+        xmp=info.get("xmp"),
+        comment=info.get("comment"),
+        resolution=Resolution.of(*(round(dpi, 1) for dpi in info.get("dpi", (0, 0)))),
     )
+    return upright(replace(Picture.of(pixels), palette=palette, metadata=tags, caveat=caveat))
 
 
 def pillow_encode(picture: Picture, kind: str, **options: Any) -> bytes:

@@ -21,8 +21,8 @@ def as_pixels(values: np.ndarray) -> np.ndarray:
         return values.astype(np.uint8) * np.uint8(255)
     if values.dtype.name not in DTYPES:
         raise FormatError(f"holds {values.dtype} values. Save them as one of {', '.join(DTYPES)}")
-    return values
+    return values.view(values.dtype.name)  # it is in the machine's byte order, but some encoders balk if it says so
 
 
 def encode(picture: Picture) -> bytes:
-    return dump(picture.pixels)
+    return dump(picture.samples)

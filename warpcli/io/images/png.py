@@ -10,9 +10,10 @@ import numpy as np
 from isal import isal_zlib
 
 from warpcli.io.files import check_size
+from warpcli.io.images import png_chunks
 from warpcli.io.images.exif import upright
 from warpcli.io.images.libraries import opencv_decode, pillow_open
-from warpcli.io.images.picture import Picture
+from warpcli.io.images.picture import ONLY_THE_FIRST, Picture, quantise, white
 from warpcli.io.libraries import check_plausible, damaged, decoding
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -20,8 +21,6 @@ SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, _GREY_ALPHA: 2, _RGBA: 4}
 _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
-_KEPT_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"pHYs")
-_LARGEST_PROFILE_BYTES = 1 << 24
 _LARGEST_QUICK_BYTES = 64 << 20  # the quick way holds several copies
 _CHUNK_HEADER = struct.Struct(">I4s")
 _UP_FILTER = 2
@@ -52,17 +51,26 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
     elif colour == _PALETTE:
         picture = _decode_indexed(_bare(chunks), bodies.get(b"PLTE", b""), transparency, max_pixels)
     else:
-        pixels = opencv_decode(_bare(chunks), "PNG")
+        pixels = opencv_decode(_bare([own for own in chunks if own[0] != b"tRNS" or colour == _RGB]), "PNG")
         if colour == _GREY_ALPHA:
             pixels = np.ascontiguousarray(pixels[..., ::3])
         elif colour == _GREY and transparency:  # OpenCV honours a colour key only for RGB
-            white = np.iinfo(pixels.dtype).max
-            key = int.from_bytes(transparency) * white // (2**bits - 1)
-            pixels = np.dstack([pixels, np.where(pixels == key, 0, white).astype(pixels.dtype)])
+            top = white(pixels.dtype)
+            key = int.from_bytes(transparency) % 2**bits * top // (2**bits - 1)
+            pixels = np.dstack([pixels, np.where(pixels == key, 0, top).astype(pixels.dtype)])
         picture = Picture.of(pixels)
-    kept = tuple((kind, bytes(bodies[kind])) for kind in _KEPT_CHUNKS if kind in bodies)
-    icc, exif = _inflate_profile(bytes(bodies.get(b"iCCP", b""))), bytes(bodies.get(b"eXIf", b""))
-    return upright(replace(picture, icc=icc, exif=exif or None, png_chunks=kept))
+    tags = png_chunks.read(
+        (kind, bytes(chunk[8:-4])) for kind, chunk in chunks if kind[:1].islower() and kind != b"fdAT"
+    )
+    if bytes(bodies.get(b"cICP", b"")[3:]) == b"\0":  # as video has it
+        picture = picture.recoloured(_with_full_range)
+    caveat = ONLY_THE_FIRST if int.from_bytes(bodies.get(b"acTL", b"")[:4]) > 1 else None
+    return upright(replace(picture, metadata=tags, caveat=caveat))
+
+
+def _with_full_range(colours: np.ndarray) -> np.ndarray:
+    step = 256 ** (colours.itemsize - 1)
+    return quantise((colours - np.float32(16 * step)) * np.float32(white(colours.dtype) / (219 * step)), colours.dtype)
 
 
 def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
@@ -135,26 +143,15 @@ def _decode_indexed(data: bytes, colours: bytes | memoryview, opacities: bytes, 
     return Picture(indices, palette=palette)
 
 
-def _inflate_profile(body: bytes) -> bytes | None:
-    try:
-        return isal_zlib.decompressobj().decompress(body.partition(b"\0")[2][1:], _LARGEST_PROFILE_BYTES) or None
-    except isal_zlib.error:  # type: ignore[misc]
-        return None
-
-
 def encode(picture: Picture) -> bytes:
     pixels, palette = picture.pixels, picture.palette
     colour = _PALETTE if palette is not None else (_GREY, _GREY_ALPHA, _RGB, _RGBA)[picture.channels - 1]
     header = struct.pack(">IIBB3x", pixels.shape[1], pixels.shape[0], 8 * pixels.itemsize, colour)
-    chunks = [(b"IHDR", header), *picture.png_chunks]
-    if picture.icc:
-        chunks.append((b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(picture.icc)))
+    chunks = [(b"IHDR", header), *png_chunks.write(picture.metadata)]
     if palette is not None:
         chunks.append((b"PLTE", palette[:, :3].tobytes()))
         if palette.shape[1] == 4:
             chunks.append((b"tRNS", palette[:, 3].tobytes()))
-    if picture.exif:
-        chunks.append((b"eXIf", picture.exif))
     chunks += [(b"IDAT", piece) for piece in _deflate(pixels) if piece]
     return b"".join([SIGNATURE, *_framed([*chunks, (b"IEND", b"")])])
 

@@ -1,9 +1,10 @@
-"""WebP. It is written without loss."""
+"""WebP. It is written without loss, unless a quality is given."""
 
-import imageio.v3 as iio
 from PIL.WebPImagePlugin import WebPImageFile
 
-from warpcli.io.images.libraries import check_side, pillow_decode
+from warpcli.io.images import exif
+from warpcli.io.images.formats import ImageFormat
+from warpcli.io.images.libraries import check_side, pillow_decode, pillow_encode, resolution_in_exif
 from warpcli.io.images.picture import Picture
 
 
@@ -11,18 +12,14 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
     return pillow_decode(WebPImageFile, data, max_pixels)
 
 
-def encode(picture: Picture) -> bytes:
+def narrowed(to: ImageFormat, picture: Picture) -> ImageFormat:
+    return resolution_in_exif(to, picture)
+
+
+def encode(picture: Picture, quality: int | None = None) -> bytes:
     check_side("WebP", picture, 16383)
-    metadata = {"icc_profile": picture.icc or b"", "exif": picture.exif or b""}
-    # `exact` keeps the colours under transparent pixels; for a lossless file, `quality` is only effort.
-    return iio.imwrite(
-        "<bytes>",
-        picture.pixels,
-        plugin="pillow",
-        extension=".webp",
-        lossless=True,
-        exact=True,
-        quality=0,
-        method=1,
-        **metadata,
-    )  # type: ignore[call-overload]
+    tags = picture.metadata
+    metadata = {"icc_profile": tags.icc or b"", "exif": exif.with_resolution(tags) or b"", "xmp": tags.xmp or b""}
+    # For a lossless file, `quality` is only effort. `exact` keeps the colours under transparent pixels.
+    coding = {"quality": quality, "method": 3} if quality else {"lossless": True, "quality": 0, "method": 1}
+    return pillow_encode(picture, "WEBP", exact=True, **coding, **metadata)

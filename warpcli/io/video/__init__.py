@@ -1,16 +1,22 @@
-"""Video. This module and `planes` do without PyAV, so that other jobs do not pay for its import."""
+"""Video. This module, `whole` and `planes` do without PyAV, so that other jobs do not pay for it."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from warpcli.io.files import FormatError
+from warpcli.io.images.metadata import Cicp, Metadata, Resolution
+from warpcli.io.video.whole import AVI, BARE, ISO, MATROSKA
+from warpcli.io.video.whole import check_whole as check_whole
 
 if TYPE_CHECKING:
+    from warpcli.io.video.clock import Clock
+    from warpcli.io.video.labels import Labels
+    from warpcli.io.video.light import Light
     from warpcli.io.video.pipe import Pipe
 
 Y4M = "yuv4mpegpipe"
@@ -24,13 +30,16 @@ CONTAINERS = {
     ".avi": ("avi", "mpeg4"),
     ".y4m": (Y4M, "rawvideo"),
 }
-SUFFIXES = (*CONTAINERS, ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".wmv", ".mxf", ".ogv", ".3gp")
+# MXF is written only where it is asked for by name. The others are also what a source of their kind becomes.
+WRITTEN = CONTAINERS | {".mxf": ("mxf", "dnxhr")}
+SUFFIXES = (
+    *WRITTEN,
+    *BARE,
+    *(".ts", ".mts", ".m2ts", ".m2t", ".tod", ".mpg", ".mpeg", ".vob"),
+    *(".flv", ".f4v", ".wmv", ".asf", ".ogv", ".3gp", ".3g2", ".qt", ".divx", ".ivf", ".nut", ".rm", ".rmvb"),
+)
 USUAL_RATE = Fraction(25)
 ENDLESS = 2**48  # the length of a pipe, whose end is known only when it comes
-
-_ISO = rb"....(?:ftyp(?!avif|hei[cx]|mif1)|moov|mdat|wide)"
-_MATROSKA = b"\x1a\x45\xdf\xa3"
-_AVI = rb"RIFF....AVI "
 
 
 class Colours(NamedTuple):
@@ -41,12 +50,18 @@ class Colours(NamedTuple):
     primaries: int = 1
     transfer: int = 1
 
+    @property
+    def space(self) -> Cicp | None:
+        return Cicp.unless_ordinary(self.primaries, self.transfer)
+
 
 class KeyFrame(NamedTuple):
     """A frame at which decoding can start."""
 
     pts: int  # when it is shown
     dts: int  # when it is decoded, by which most containers seek
+    recording: int = 0  # by whose clock those two are
+    position: int | None = None  # its byte in the file
 
 
 @dataclass(frozen=True)
@@ -62,14 +77,51 @@ class Video:
     time_base: Fraction
     rate: Fraction
     colours: Colours
-    display_matrix: tuple[int, ...] | None
-    pixel_aspect: Fraction | None
-    field_order: int  # FFmpeg's code
-    other_tracks: tuple[str, ...]  # "sound" and "subtitles", of those that it has
+    clock: "Clock"  # from the file's timestamps to `times`
+    light: "Light"
+    labels: "Labels"
+    icc: bytes | None = None
+    display_matrix: tuple[int, ...] | None = None
+    pixel_aspect: Fraction | None = None
+    field_order: int = 0  # FFmpeg's code
+    origin: int = 0  # when the first picture or sound starts, which is 0 in an output
+    codec: str | None = None  # by FFmpeg's name
+    profile: str | None = None  # likewise
+    first_packet_bytes: int = 0
+    other_tracks: tuple[str, ...] = ()  # "sound", "subtitles" and "attachments", of those that it has
+    unkept: tuple[str, ...] = ()  # the names of what it has that no output keeps
+    warnings: tuple[str, ...] = ()  # what the user should be told of it, whatever the output
+    is_animation: bool = False  # a GIF, APNG or WebP
     pipe: "Pipe | None" = None  # what to read, where there is no file
 
     def __len__(self) -> int:
         return len(self.times) - 1
+
+    def losses_as_frames(self) -> list[str]:
+        """What the user should be told when its pictures are written to picture files."""
+        return [f"{self.path}: picture files have no place for its {in_words(self.extras)}"] if self.extras else []
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        """What each of its frames carries as a picture."""
+        size = Resolution.of(aspect.denominator, aspect.numerator, False) if (aspect := self.upright_aspect) else None
+        return Metadata(icc=self.icc, cicp=None if self.icc else self.colours.space, resolution=size)
+
+    @cached_property
+    def has_one_rate(self) -> bool:
+        """Its frames last equally long, but for rounding."""
+        steps = {1} if self.pipe else {b - a for a, b in pairwise(self.times)}
+        return max(steps) - min(steps) <= 1
+
+    @property
+    def extras(self) -> list[str]:
+        """The names of all that it carries besides its pictures."""
+        return [*self.other_tracks, *self.labels.names, *self.light.names, *self.unkept]
+
+    @property
+    def upright_aspect(self) -> Fraction | None:
+        """Of a pixel, once the picture is turned."""
+        return 1 / self.pixel_aspect if self.pixel_aspect and self.orientation >= 5 else self.pixel_aspect
 
     @property
     def orientation(self) -> int:
@@ -83,13 +135,13 @@ class Video:
 @dataclass(frozen=True)
 class Encoding:
     fps: Fraction | None = None
-    codec: str | None = None
+    codec: str | None = None  # an encoder, a profile of `codecs.PROFILES`, or "same"
     crf: int | None = None
     pixel_format: str | None = None  # by FFmpeg's name, or "same"
 
 
 def has_video_magic(head: bytes) -> bool:
-    return bool(re.match(b"|".join([_ISO, _MATROSKA, _AVI]), head, re.DOTALL))
+    return bool(re.match(b"|".join([ISO, MATROSKA, AVI]), head, re.DOTALL))
 
 
 def url(path: str | Path) -> str:
@@ -97,39 +149,6 @@ def url(path: str | Path) -> str:
     return f"file:{Path(path).absolute()}"
 
 
-def check_whole(path: str) -> None:
-    """FFmpeg ends a cut file early and says nothing, so the container's own lengths are held against the file's."""
-    with Path(path).open("rb") as file:
-        size, head = os.fstat(file.fileno()).st_size, file.read(512)
-        if re.match(_ISO, head, re.DOTALL):
-            expected = _end_of_boxes(file, size)
-        elif head.startswith(_MATROSKA):
-            expected = _end_of_segment(head)
-        elif re.match(_AVI, head, re.DOTALL):
-            expected = 8 + int.from_bytes(head[4:8], "little") % 0xFFFFFFFF  # all ones: written to a pipe
-        else:
-            expected = size + -size % 188 if head[:377:188] == b"GGG" else size  # a transport stream's packets
-    if size < expected:
-        raise FormatError(f"is cut short: {size} bytes, where it declares {expected}. Copy or export it again")
-
-
-def _end_of_boxes(file: BinaryIO, size: int) -> int:
-    end = 0
-    while end + 8 <= size:
-        file.seek(end)
-        header = file.read(16)
-        length = int.from_bytes(header[8:] if header[:4] == b"\0\0\0\1" else header[:4])
-        if length < 8 or not header[4:8].isalnum():  # it runs to the end, or is a camera's trailer
-            break
-        end += length
-    return end
-
-
-def _end_of_segment(head: bytes) -> int:
-    start = head.find(b"\x18\x53\x80\x67") + 4
-    if start < 4 or start >= len(head):
-        return 0
-    width = 9 - head[start].bit_length()
-    unknown = (1 << 7 * width) - 1
-    length = int.from_bytes(head[start : start + width]) & unknown
-    return 0 if length == unknown else start + width + length
+def in_words(names: Sequence[str]) -> str:
+    """As in "sound, subtitles and chapters"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -12,12 +12,17 @@ from warpcli.io.images.picture import Picture
 from warpcli.io.video import Video
 from warpcli.io.video.planes import SITES, PlaneFormat, Yuv
 from warpcli.io.video.pyav import failing_as
+from warpcli.warning import warn
 
 # Without these, swscale truncates, which darkens every picture by about a level, and repeats chroma samples.
 ACCURATE = (
     Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
 )
 FULL_RANGE = 2  # FFmpeg's code
+INTERLACED = (
+    "is interlaced, and its fields are mixed when pixels move. "
+    "Deinterlace it first: ffmpeg -i IN -vf bwdif -c:v ffv1 -c:a copy OUT.mkv"
+)
 _RGB_FORMATS = (("rgb24", "rgb48le"), ("rgba", "rgba64le"))  # by alpha, and then by depth
 
 _shared_format = cache(PlaneFormat)  # so that a video's matrices are worked out once, and not for each frame
@@ -25,6 +30,14 @@ _shared_format = cache(PlaneFormat)  # so that a video's matrices are worked out
 
 def has_alpha(layout: av.VideoFormat) -> bool:
     return any(part.is_alpha for part in layout.components) and not layout.has_palette
+
+
+def has_clear_entries(frame: av.VideoFrame) -> bool:
+    """Whether it shows a colour of its palette that is not opaque. Many palettes have one that is never used."""
+    if frame.format.name != "pal8":
+        return False
+    indices, palette = frame.to_ndarray()
+    return bool((is_clear := palette[:, 0] < 255).any() and is_clear[indices].any())
 
 
 def is_deep(layout: av.VideoFormat) -> bool:
@@ -51,6 +64,27 @@ def plane_format(layout: av.VideoFormat, chroma_location: str, matrix: int, full
 def planar_name(layout: av.VideoFormat, form: PlaneFormat) -> str:
     """Of the pixel format that has a layout's samples in plain planes."""
     return layout.name.replace("be", "le") if is_grey(layout) else form.name(has_alpha(layout))
+
+
+def fit(video: Video, frame: av.VideoFrame) -> av.VideoFrame:
+    """To the size and the pixel format of the video's first frame. Its range and matrix stay its own."""
+    if frame.interlaced_frame and (warning := f"{video.path}: {INTERLACED}") not in video.warnings:
+        warn(warning)  # a broadcast may become so as it goes
+    if video.pixel_format == "pal8" and has_clear_entries(frame):
+        warn(f"{video.path}: its first frame is opaque, so the alpha of later ones was left out")
+    elif video.pixel_format == "rgba" and frame.format.has_palette:
+        frame = _repack(frame, "rgba")
+    (width, height), name = video.size, video.pixel_format.replace("yuvj", "yuv")
+    if (frame.width, frame.height) != video.size:
+        warn(f"{video.path}: its size changes, so every frame was fitted to the first one's {width}x{height}")
+    elif frame.format.name.replace("yuvj", "yuv") == name or "pal8" in name:
+        return frame
+    else:
+        warn(f"{video.path}: its pixel format changes, so every frame was given the first one's {name}")
+    levels = FULL_RANGE if "yuvj" in frame.format.name else frame.color_range
+    ranges = {"src_color_range": levels, "dst_color_range": levels}
+    name = "rgb24" if "pal8" in name else name
+    return frame.reformat(width, height, name, interpolation=ACCURATE, threads=1, **ranges)  # type: ignore[arg-type]
 
 
 def unpack(video: Video, frame: av.VideoFrame) -> Picture | Yuv:

@@ -11,7 +11,8 @@ import av
 from warpcli.errors import EndOfPipe, FileError
 from warpcli.io.files import FormatError, check_size
 from warpcli.io.video import ENDLESS, Y4M, Video
-from warpcli.io.video.probe import describe
+from warpcli.io.video.clock import Clock
+from warpcli.io.video.describe import describe
 from warpcli.io.video.pyav import failing_as
 
 _NAME = "stdin"
@@ -47,8 +48,8 @@ class Pipe:
             if (first := next(packets, None)) is None:
                 raise FormatError("has no whole frame")
             self._packets = chain([first], packets)
-            fields = describe(_NAME, first.stream, first.decode()[0])
-        self.video = Video(times=range(length + 1), key_frames=[], pipe=self, **fields)
+            fields = describe(_NAME, first.stream, first.decode()[0], first.size)
+        self.video = Video(times=range(length + 1), key_frames=[], clock=Clock(), pipe=self, **fields)
 
     def read(self, index: int) -> av.VideoFrame:
         assert index >= self._next

@@ -1,120 +1,193 @@
 """Reads all of a video but its pixels, so that a job can be planned and a frame can be sought."""
 
-import re
-import struct
+import contextlib
+import math
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import islice, pairwise
 from typing import Any
 
 import av
+from av.stream import Discard
+from av.video.frame import PictureType
 
 from warpcli.io.files import FormatError, check_size
-from warpcli.io.video import USUAL_RATE, Y4M, Colours, KeyFrame, Video, check_whole
-from warpcli.io.video.planes import SITES
-from warpcli.io.video.pyav import DAMAGED, failing_as, fraction, picture_stream
+from warpcli.io.video import Y4M, KeyFrame, Video, check_whole
+from warpcli.io.video.clock import BROADCAST, LONGEST_GAP_S, Clock, Recording, Spans, close_up
+from warpcli.io.video.decoding import ALPHA_DECODERS, Packets, alpha_decoder, decode, is_before, recordings
+from warpcli.io.video.describe import describe
+from warpcli.io.video.pyav import DAMAGED, failing_as, picture_stream
+from warpcli.io.video.whole import cut_short, is_another_flv_after
 
 _FRAMES_TRIED = 16  # more than any codec holds back to reorder
 _PROGRESSIVE = (0, 1)  # FFmpeg's field orders: unknown, and progressive
 _ONE_FOR_ONE = ("h264", "hevc", "av1", "vp9", "mpeg1video", "mpeg2video", "ffv1")  # MPEG-4, for one, has empty frames
 
-Spans = list[tuple[Any, int]]  # for each frame: when it starts, if the file says, and how long it lasts
+
+@dataclass
+class _Scan:
+    """What the packets say, with only the first frame of each recording decoded."""
+
+    recordings: list[Recording] = field(default_factory=list)
+    spans: list[Spans] = field(default_factory=list)  # for each recording
+    key_frames: list[KeyFrame] = field(default_factory=list)
+    first_frame: av.VideoFrame | None = None
+    first_packet: Any = None
+    last_packet: Any = None
 
 
 def probe(path: str, max_pixels: int) -> Video:
     with failing_as(path, DAMAGED):
         check_whole(path)
     with picture_stream(path, max_pixels) as stream:
-        check_size(stream.codec_context.width, stream.codec_context.height, max_pixels)
-        first, spans, key_frames = _read_packets(stream)
+        scan, codec, container = _Scan(), stream.codec_context, stream.container.format.name
+        if codec.width or codec.height:  # a recording's first key frame may come too late for FFmpeg to know them
+            check_size(codec.width, codec.height, max_pixels)
+        for track in stream.container.streams.audio:
+            track.discard = Discard.all
+        for number, packets in recordings(stream):
+            _scan_recording(scan, number, packets, codec)
+        _check_end(stream.container, scan.last_packet)
+        if scan.first_frame is None:
+            raise FormatError(DAMAGED.format("no frame can be decoded"))
+        check_size(scan.first_frame.width, scan.first_frame.height, max_pixels)
+        fields = describe(path, stream, scan.first_frame, scan.first_packet.size)
+        if codec.name in ALPHA_DECODERS and "alpha_mode" in map(str.lower, stream.metadata):
+            for frame in _alone(scan.first_packet, alpha_decoder(stream)) or ():
+                fields["pixel_format"] = frame.format.name
+        sounds = [track.start_time * track.time_base for track in stream.container.streams.audio if _has_start(track)]
+        spans, can_seek = _confirm(scan, stream, path, max_pixels)
+    unit = fields["time_base"]
+    gap = LONGEST_GAP_S / unit if container in BROADCAST else None
+    times, pieces = close_up(spans, 1 / (fields["rate"] * unit), gap)
+    fields["rate"] = _rate(times, unit, fields["rate"])
+    clock = Clock(scan.recordings, pieces)
+    if clock.jumps:
+        count = f"{clock.jumps:,} times" if clock.jumps > 1 else "once"
+        fields["warnings"] += (f"{path}: its clock jumps {count}, so the parts were joined end to end",)
+    if container == "flv" and is_another_flv_after(path, scan.last_packet.pos):
+        fields["warnings"] += (f"{path}: another FLV file is joined to its end, and was left out. Give each by itself",)
+    # Among several recordings a key frame is sought by its byte, and only a broadcast can be entered anywhere.
+    can_seek &= len(scan.recordings) == 1 or container in BROADCAST
+    can_seek &= all(a < b for a, b in pairwise(clock.closed_up(key.recording, key.pts) for key in scan.key_frames))
+    origin = _origin(times[0], [math.floor(start / unit) for start in sounds], gap)
+    return Video(times=times, key_frames=scan.key_frames if can_seek else [], clock=clock, origin=origin, **fields)
+
+
+def _scan_recording(scan: _Scan, number: int, packets: Packets, decoder: Any) -> None:
+    """It may start between key frames, or with an open GOP. The decoder tells which frame is the first to be shown."""
+    spans: Spans = []
+    position, skipped, key, first = None, 0, None, None
+    for packet in packets:
+        scan.last_packet, position = packet, packet.pos if position is None else position
+        if key is None and not _can_start(packet, decoder, is_first=not skipped):
+            skipped += 1
+            continue
+        key = packet if key is None else key
         if first is None:
-            raise FormatError("has no frames")
-        fields, codec = describe(path, stream, first), stream.codec_context
-        # A packet is a frame, unless it holds one field of a frame, or a frame that is never shown.
-        indexed = stream.container.format.name.startswith(("mov", "matroska")) and codec.name != "vp8"
-        likely = codec.field_order in _PROGRESSIVE and (codec.name in _ONE_FOR_ONE or codec.codec.intra_only)
-        # Some files number their packets in the order of decoding, which is not the order of showing.
-        starts = _starts(spans)
-        doubtful = codec.has_b_frames and _order(spans) == starts
-    if doubtful or not indexed:
-        opening = _order(_read_frames(path, max_pixels, _FRAMES_TRIED))
-        is_confirmed = len(starts) == len(spans) and starts[: len(opening)] == opening
-        if not (indexed or (likely and is_confirmed)):
-            spans = _read_frames(path, max_pixels, None)
-            starts = _starts(spans)
-            is_confirmed = _order(spans) == starts
-        key_frames = key_frames if is_confirmed else []
-    period = 1 / (fields["rate"] * fields["time_base"])
-    if len(starts) < len(spans) or not spans:  # a bare stream has a rate, but no timestamps
-        times = [round(index * max(period, Fraction(1))) for index in range(len(spans) + 1)]
-        return Video(times=times, key_frames=[], **fields)
-    times = [*starts, starts[-1] + (max(spans)[1] or max(round(period), 1))]
-    ascending = all(a.pts < b.pts for a, b in pairwise(key_frames))
-    return Video(times=times, key_frames=key_frames if ascending else [], **fields)
-
-
-def describe(path: str, stream: Any, first: av.VideoFrame) -> dict[str, Any]:
-    """The fields of a `Video` that its header and its first frame give."""
-    tracks, matrix = stream.container.streams, first.side_data.get("DISPLAYMATRIX")
-    colours = Colours(first.colorspace, first.color_range, first.color_primaries, first.color_trc)
-    if first.format.is_rgb or first.format.has_palette:
-        colours = colours._replace(matrix=Colours().matrix, range=Colours().range)
-    # FFmpeg takes untagged chroma as centred. But all 4:2:2 video has it on the left, as has all that is deep
-    # enough for YUV4MPEG2 to have no tag for it.
-    on_the_left = first.format.chroma_height(2) == 2 or stream.container.format.name == Y4M
-    return {
-        "path": path,
-        "size": (first.width, first.height),
-        "pixel_format": first.format.name,
-        "chroma_location": _chroma_location(first) or ("left" if on_the_left else "center"),
-        "time_base": fraction(stream.time_base) or 1 / USUAL_RATE,
-        "rate": fraction(stream.guessed_rate) or fraction(stream.average_rate) or USUAL_RATE,
-        "colours": colours,
-        "display_matrix": matrix and struct.unpack("9i", bytes(matrix)),
-        "pixel_aspect": fraction(stream.sample_aspect_ratio),
-        "field_order": stream.codec_context.field_order,
-        "other_tracks": ("sound",) * bool(tracks.audio) + ("subtitles",) * bool(tracks.subtitles),
-    }
-
-
-def _chroma_location(frame: av.VideoFrame) -> str | None:
-    """PyAV has no attribute for it, so it is read from what FFmpeg's showinfo filter logs."""
-    graph, level = av.filter.Graph(), av.logging.get_level()
-    graph.threads = 1
-    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=1 / USUAL_RATE)
-    graph.link_nodes(source, graph.add("showinfo", "checksum=0"), graph.add("buffersink")).configure()
-    av.logging.set_level(av.logging.INFO)
-    try:
-        with av.logging.Capture(local=False) as lines:
-            graph.push(frame)
-            graph.pull()
-    finally:
-        av.logging.set_level(level)
-    found = re.search(r"\bcl:(\w+)", "".join(text for _, _, text in lines))
-    return found[1] if found and found[1] in SITES else None
-
-
-def _read_packets(stream: Any) -> tuple[av.VideoFrame | None, Spans, list[KeyFrame]]:
-    """Decodes only the first frame."""
-    first, spans, key_frames = None, [], []
-    for packet in stream.container.demux(stream):
-        if first is None:
-            first = next(iter(packet.decode()), None)
-        if packet.size and not packet.is_discard:
+            with contextlib.suppress(*[av.InvalidDataError] * is_before(packet, key.pts)):
+                first = next(iter(decoder.decode(packet)), None)
+        if not (packet.is_discard or (packet.pts is None and is_before(packet, key.pts))):
             spans.append((packet.pts, packet.duration))
-        if packet.size and packet.is_keyframe and packet.pts is not None:
-            key_frames.append(KeyFrame(packet.pts, packet.pts if packet.dts is None else packet.dts))
-    return first, spans, key_frames
+        if packet.is_keyframe and packet.pts is not None and (packet.pos is not None or not number):
+            dts = packet.pts if packet.dts is None else packet.dts
+            scan.key_frames.append(KeyFrame(packet.pts, dts, number, packet.pos))
+    first = first or next(iter(decoder.decode(None)), None)
+    decoder.flush_buffers()
+    earliest = None
+    if first is None:
+        spans = []
+    elif key and key.pts is not None and first.pts is not None:
+        earliest = min(key.pts, first.pts)
+        if not key.is_discard:  # else the container has already said which frames are shown
+            spans = [span for span in spans if span[0] is None or span[0] >= first.pts]
+    scan.recordings.append(Recording(position or 0, skipped, earliest))
+    scan.spans.append(spans)
+    if scan.first_frame is None:
+        scan.first_frame, scan.first_packet = first, key
 
 
-def _read_frames(path: str, max_pixels: int, most: int | None) -> Spans:
+def _can_start(packet: Any, decoder: Any, is_first: bool) -> bool:
+    if not packet.is_keyframe:  # not every container marks them
+        frames = _alone(packet, decoder) if is_first else None
+        return any(frame.pict_type == PictureType.I and not frame.is_corrupt for frame in frames or ())
+    # Where FFmpeg has met no header yet, a broadcast's key frame may lack one too.
+    is_doubtful = packet.stream.container.format.name in BROADCAST and not decoder.width
+    return not is_doubtful or _alone(packet, decoder) is not None
+
+
+def _alone(packet: Any, decoder: Any) -> list[av.VideoFrame] | None:
+    """What a packet gives without any other, or None if it cannot be decoded so."""
+    try:
+        return [*decoder.decode(packet), *decoder.decode(None)]
+    except av.FFmpegError:
+        return None
+    finally:
+        decoder.flush_buffers()
+
+
+def _check_end(container: Any, last: Any) -> None:
+    """FFmpeg marks a packet that the file's end cuts, but drops such a frame of YUV4MPEG2, and fills one of DV."""
+    name = container.format.name
+    if last and (last.pos + last.size != container.size if name in (Y4M, "dv") else last.is_corrupt):
+        raise cut_short("it ends in the middle of a frame")
+
+
+def _confirm(scan: _Scan, stream: Any, path: str, max_pixels: int) -> tuple[list[Spans], bool]:
+    """The frames of each recording, and whether a decoded frame can be known by its timestamp."""
+    codec, spans = stream.codec_context, scan.spans
+    # A packet is a frame, unless it holds one field of a frame, or a frame that is never shown.
+    indexed = stream.container.format.name.startswith(("mov", "matroska")) and codec.name != "vp8"
+    likely = codec.field_order in _PROGRESSIVE and (codec.name in _ONE_FOR_ONE or codec.codec.intra_only)
+    stamps = [set(_order(each)) for each in spans]
+    has_all = not any(None in each for each in stamps)
+    indexed, is_stamped = indexed and has_all, has_all and sum(map(len, stamps)) == sum(map(len, spans))
+    # Some files number their packets in the order of decoding, which is not the order of showing.
+    if indexed and not (codec.has_b_frames and _is_in_order(spans[0])):
+        return spans, is_stamped
+    opening = _read_frames(path, max_pixels, scan.recordings, _FRAMES_TRIED)
+    pairs = zip(spans, opening, strict=True)
+    is_confirmed = is_stamped and all(_starts(each)[: len(shown)] == _order(shown) for each, shown in pairs)
+    if indexed or (likely and is_confirmed):
+        return spans, is_confirmed
+    spans = _read_frames(path, max_pixels, scan.recordings, None)
+    return spans, all(map(_is_in_order, spans))
+
+
+def _read_frames(path: str, max_pixels: int, known: list[Recording], most: int | None) -> list[Spans]:
+    spans: list[Spans] = [[] for _ in known]
     with picture_stream(path, max_pixels) as stream:
         stream.codec_context.thread_type = "AUTO"
-        return [(frame.pts, frame.duration) for frame in islice(stream.container.decode(stream), most)]
+        for number, frame in islice(decode(stream, stream.codec_context, known), most):
+            spans[number].append((frame.pts, frame.duration))
+    return spans
 
 
-def _order(spans: Spans) -> list[Any]:
+def _order(spans: Spans) -> list[int | None]:
     return [start for start, _ in spans]
 
 
 def _starts(spans: Spans) -> list[int]:
     return sorted({start for start, _ in spans if start is not None})
+
+
+def _is_in_order(spans: Spans) -> bool:
+    return all(a is not None and b is not None and a < b for (a, _), (b, _) in pairwise(spans))
+
+
+def _rate(times: list[int], unit: Fraction, guessed: Fraction) -> Fraction:
+    """FFmpeg's guess may be far off where only some frames have timestamps."""
+    step = times[1] - times[0]
+    is_far_off = not 0.9 < guessed * step * unit < 1.1
+    return 1 / (step * unit) if is_far_off and all(b - a == step for a, b in pairwise(times)) else guessed
+
+
+def _has_start(track: Any) -> bool:
+    return track.start_time is not None and bool(track.time_base)
+
+
+def _origin(picture: int, sounds: list[int], longest_gap: Fraction | None) -> int:
+    """A broadcast's clock starts anywhere. In other files, sound from before 0 is not meant to be heard."""
+    if longest_gap:
+        return min([picture, *(sound for sound in sounds if picture - sound <= longest_gap)])
+    return min(picture, max(min(sounds, default=picture), 0))

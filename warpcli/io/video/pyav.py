@@ -2,8 +2,10 @@
 
 import contextlib
 import errno
+import re
 from collections.abc import Iterator
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import av
@@ -11,6 +13,7 @@ import av
 from warpcli.errors import FileError
 from warpcli.io.files import FormatError, PathLike, naming
 from warpcli.io.video import url
+from warpcli.io.video.whole import HEAD_BYTES, ISO, is_transport_stream
 
 DAMAGED = "is a damaged or cut video ({}). Copy or export it again"
 
@@ -39,7 +42,17 @@ def failing_as(path: PathLike, problem: str) -> Iterator[None]:
 def open_input(path: str, **options: str) -> Any:
     # Before version 19, a title that is not UTF-8 would stop the file from opening.
     lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-    return av.open(url(path), options=options, **lenient)
+    return av.open(url(path), options=options, container_options=_demuxer_options(path), **lenient)
+
+
+def _demuxer_options(path: str) -> dict[str, str]:
+    """Only its own, since PyAV warns of any that are unused."""
+    with Path(path).open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if re.match(ISO, head, re.DOTALL):
+        return {"export_xmp": "1"}
+    # A broadcast's tracks stay the same tracks when a second recording numbers them anew.
+    return {"merge_pmt_versions": "1"} if is_transport_stream(path, head) else {}
 
 
 @contextlib.contextmanager
@@ -47,12 +60,27 @@ def picture_stream(path: str, max_pixels: int) -> Iterator[Any]:
     """The caller holds each frame to the limit. FFmpeg's own, which has no message, refuses those far past it."""
     limit = {"max_pixels": str(min(max(2 * max_pixels, _AMPLE_PIXELS), 2**31 - 1))}
     with failing_as(path, DAMAGED), open_input(path, **limit) as container:
-        covers = av.stream.Disposition.attached_pic
-        stream = next((stream for stream in container.streams.video if not stream.disposition & covers), None)
+        stream = picture_of(container)
         if stream is None or stream.codec_context is None:
             raise FormatError("has no video stream that can be decoded")
         stream.codec_context.options = limit
         yield stream
+
+
+def picture_of(container: Any) -> Any:
+    covers = av.stream.Disposition.attached_pic
+    tracks = (stream for stream in container.streams.video if not stream.disposition & covers)
+    return min(tracks, key=is_item, default=None)
+
+
+def is_item(stream: Any) -> bool:
+    """Beside its tracks, an animated AVIF or HEIF has stills for programs that cannot play it."""
+    return (
+        stream.container.format.name.startswith("mov")
+        and stream.frames == 1
+        and stream.time_base == 1
+        and not stream.duration
+    )
 
 
 def fraction(ratio: Any) -> Fraction | None:

@@ -3,13 +3,14 @@
 import contextlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import chain, dropwhile
-from typing import Any
+from itertools import chain
 
 import av
 
 from warpcli.io.files import FormatError, check_size
 from warpcli.io.video import KeyFrame, Video
+from warpcli.io.video.decoding import ALPHA_DECODERS, alpha_decoder, decode
+from warpcli.io.video.frames import has_alpha
 from warpcli.io.video.pyav import DAMAGED, failing_as, picture_stream
 
 _NEAR_FRAMES = 32  # a seek empties the decoder's threads, which costs about as much as decoding this many
@@ -43,8 +44,9 @@ class Reader:
     def _read(self, index: int) -> av.VideoFrame:
         times = self._video.times
         with failing_as(self._video.path, DAMAGED):
-            key = bisect_right(self._key_frames, times[index], key=lambda frame: frame.pts) - 1
-            is_far = key > 0 and index > self._next + _NEAR_FRAMES and self._key_frames[key].pts > times[self._next]
+            key = bisect_right(self._key_frames, times[index], key=self._time_of) - 1
+            is_far = key > 0 and index > self._next + _NEAR_FRAMES
+            is_far = is_far and self._time_of(self._key_frames[key]) > times[self._next]
             if self._frames is None or index < self._next or is_far:
                 self._seek(key, index)
             while self._next <= index:
@@ -53,6 +55,9 @@ class Reader:
                     self._key_frames = []  # its timestamps cannot be trusted, so the frames must be counted
                     self._seek(0, index)
             return frame
+
+    def _time_of(self, key: KeyFrame) -> int:
+        return self._video.clock.closed_up(key.recording, key.pts)
 
     def _step(self) -> av.VideoFrame:
         frame = next(self._frames or iter(()), None)
@@ -84,20 +89,20 @@ class Reader:
     def _decode(self, key: KeyFrame | None) -> Iterator[av.VideoFrame]:
         """With a fresh decoder, so that no state from elsewhere in the stream can change a pixel."""
         self.close()
-        stream = self._file.enter_context(picture_stream(self._video.path, self._max_pixels))
-        stream.codec_context.thread_type = "AUTO"
-        stream.codec_context.options |= {"err_detect": "crccheck+explode"}
-        if key is None:
-            return stream.container.decode(stream)
-        stream.container.seek(key.dts, stream=stream)
-        return (frame for packet in _from_key(stream, key) for frame in packet.decode())
+        video, clock = self._video, self._video.clock
+        stream = self._file.enter_context(picture_stream(video.path, self._max_pixels))
+        needs_alpha = video.codec in ALPHA_DECODERS and has_alpha(av.VideoFormat(video.pixel_format))
+        decoder = alpha_decoder(stream) if needs_alpha else stream.codec_context
+        decoder.thread_type = "AUTO"
+        # H.264 marks its damaged frames. Told to explode, it would also refuse to start in an open GOP.
+        decoder.options |= {"err_detect": "crccheck" if video.codec == "h264" else "crccheck+explode"}
+        if key and len(clock.recordings) == 1:
+            stream.container.seek(key.dts, stream=stream)
+        elif key:  # a time may come once in each recording
+            stream.container.seek(key.position or 0, unsupported_byte_offset=True)
+        return (self._timed(*found) for found in decode(stream, decoder, clock.recordings, key))
 
-
-def _from_key(stream: Any, key: KeyFrame) -> Iterator[Any]:
-    """In an open GOP, some packets follow the key frame but are shown before it, and need what was skipped."""
-
-    def is_early(packet: Any) -> bool:
-        return packet.pts is not None and packet.pts < key.pts
-
-    packets = dropwhile(lambda packet: not packet.is_keyframe or is_early(packet), stream.container.demux(stream))
-    return (packet for packet in packets if not is_early(packet))
+    def _timed(self, recording: int, frame: av.VideoFrame) -> av.VideoFrame:
+        if frame.pts is not None:
+            frame.pts = self._video.clock.closed_up(recording, frame.pts)
+        return frame

@@ -1,85 +1,153 @@
-"""Carries a video's sound over to the one that is made from it."""
+"""Sound is copied, or encoded again where the container cannot hold it."""
 
+import contextlib
+import re
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import av
+import numpy as np
 
-_USUAL_CODECS = {"webm": "libopus", "avi": "pcm_s16le"}
-_LEAD_S = 2  # a container may store sound this far from the pictures that it goes with
+from warpcli.io.video import Video
+from warpcli.io.video.carriers import Carrier, Copy, Plan, Window
+from warpcli.io.video.pyav import open_input
 
-Span = tuple[Fraction, Fraction]  # in seconds
-
-
-class Sound:
-    """Copies a video's audio streams packet by packet, or encodes them anew where the container cannot hold them."""
-
-    def __init__(self, source: Any, container: Any, notes: list[str], span: Span | None) -> None:
-        """With a `span`, only that part is kept, and it is moved to start at 0."""
-        self._container, self._copied, self._encoded = container, {}, {}
-        for stream in source.streams.audio:
-            if stream.codec_context is None:
-                notes.append("a sound track in an unknown format was left out")
-            elif _holds(container, stream.codec_context.codec):
-                self._copied[stream.index] = container.add_stream_from_template(stream)
-                self._copied[stream.index].metadata.update(stream.metadata)
-            else:
-                codec = _USUAL_CODECS.get(container.format.name, "aac")
-                rate = 48000 if codec == "libopus" else min(stream.codec_context.rate, 96000)
-                layout = av.AudioLayout(f"{stream.codec_context.layout.nb_channels}c")
-                self._encoded[stream.index] = container.add_stream(codec, rate, layout=layout)
-                notes.append(f"the container is no place for {stream.codec_context.name}, so the sound became {codec}")
-        if source.streams.subtitles:
-            notes.append("the subtitles were left out")
-        kept = [source.streams[index] for index in (*self._copied, *self._encoded)]
-        self._packets = source.demux(*kept) if kept else iter(())
-        if span and kept:
-            source.seek(max(int((span[0] - _LEAD_S) * av.time_base), 0))
-            # These two can hide the part of a packet that lies before the start.
-            self._packets = _within(self._packets, span, kept, straddling=container.format.name in ("mp4", "mov"))
-
-    def copy_until(self, time: Fraction | None) -> None:
-        for packet in self._packets:
-            index, reached = packet.stream.index, packet.pts is not None and time is not None and _start(packet) > time
-            if stream := self._encoded.get(index):
-                for frame in packet.decode():
-                    self._container.mux(stream.encode(frame))
-            elif packet.size:
-                packet.stream = self._copied[index]
-                self._container.mux(packet)
-            if reached:
-                return
-        for stream in self._encoded.values() if time is None else ():
-            self._container.mux(stream.encode(None))
+_UNTIMED = ("avi", "mxf")  # they have no timestamps, so only PCM that starts with the pictures stays in step
+_MOST_LOSSY_CHANNELS = 8
+_PACKETS_TRIED = 1000  # TrueHD, for one, can be entered only at every 128th
+_UNHEARD_S = Fraction(1, 10)  # codecs pad the end of the sound by less than this
+_SLACK_S = Fraction(1, 50)  # timestamps may stray this far before the sound is padded or trimmed to follow them
 
 
-def _within(packets: Iterator[Any], span: Span, streams: list[Any], straddling: bool) -> Iterator[Any]:
-    unfinished = {stream.index for stream in streams}
-    for packet in packets:
-        if packet.pts is None:
-            continue
-        start, shift = _start(packet), round(span[0] / _unit(packet))
-        if start >= span[1]:
-            unfinished.discard(packet.stream.index)
-            if not unfinished:
-                return
-        elif packet.pts >= shift or (straddling and packet.pts + (packet.duration or 0) > shift):
-            packet.pts = packet.dts = packet.pts - shift
-            yield packet
+def plans(source: Any, container: str, master: bool, video: Video) -> Iterator[Plan]:
+    """The best first. For a `master`, sound without loss stays so."""
+    coder, jumps = source.codec_context, video.clock.jumps
+    # MP4 can hold PCM too, but no browser plays it.
+    browser_refuses = container == "mp4" and coder.name.startswith("pcm") and not master
+    if not (container in _UNTIMED or browser_refuses or jumps):
+        yield partial(Copy, source)
+    if not can_decode(source, video):
+        return
+    cause = "its clock jumps" if jumps else f"the container is no place for {coder.codec.canonical_name}"
+    encode = partial(partial, Encoder, source, cause)
+    rate = 48000 if container == "mxf" else coder.rate
+    is_deep = coder.codec.lossless and coder.format is not None and coder.format.bits > 16
+    pcm = encode("pcm_s24le" if is_deep else "pcm_s16le", rate, coder.layout.name)
+    if container in _UNTIMED or (master and coder.codec.lossless):
+        yield pcm
+    codec = "libopus" if container == "webm" else "aac"
+    rates = [48000] if codec == "libopus" else sorted(av.Codec(codec, "w").audio_rates or [48000])
+    rate = next((each for each in rates if each >= coder.rate), rates[-1])
+    if container not in _UNTIMED:
+        yield from (encode(codec, rate, layout) for layout in _layouts(coder.layout))
+        yield from [pcm] * (container != "mp4")
+        yield encode(codec, rate, "stereo")
 
 
-def _start(packet: Any) -> Fraction:
-    return packet.pts * _unit(packet)
+def can_decode(source: Any, video: Video) -> bool:
+    """FFmpeg may know a codec, and yet refuse every packet of a track."""
+    if source.codec_context.rate and source.codec_context.channels:
+        with open_input(video.path) as file:
+            for packet in islice(file.demux(file.streams[source.index]), _PACKETS_TRIED):
+                with contextlib.suppress(av.FFmpegError):
+                    if packet.decode():
+                        return True
+    return False
 
 
-def _unit(packet: Any) -> Fraction:
-    return Fraction(packet.time_base.numerator, packet.time_base.denominator)
+def _layouts(own: av.AudioLayout) -> list[str]:
+    """Those with as many channels that a lossy codec may take. Players know 5.1 only with its speakers at the back."""
+    count = own.nb_channels
+    names = [own.name.removesuffix("(side)")] * _is_named(own) + [{3: "3.0", 4: "quad"}.get(count, f"{count}c")]
+    return names if count <= _MOST_LOSSY_CHANNELS else []
 
 
-def _holds(container: Any, codec: av.Codec) -> bool:
-    """MP4 can hold PCM too, but no browser plays it; and AVI, which has no timestamps, keeps only PCM in step."""
-    if container.format.name == "avi":
-        return False
-    browser_refuses = container.format.name == "mp4" and codec.name.startswith("pcm")
-    return codec.name in container.supported_codecs and not browser_refuses
+def _is_named(layout: av.AudioLayout) -> bool:
+    """Else nothing says where its speakers stand, and FFmpeg cannot mix it."""
+    return not re.search("channels|ambisonic", layout.name)
+
+
+class Encoder(Carrier):
+    """Its output has no gaps and no overlaps, since many players count samples and ignore timestamps."""
+
+    def __init__(
+        self,
+        source: Any,
+        cause: str,
+        codec: str,
+        rate: int,
+        layout: str,
+        container: Any,
+        window: Window,
+        notes: list[str],
+    ) -> None:
+        self._decoder, self._container, self._notes, self._rate = source.codec_context, container, notes, rate
+        self._decoder.flush_buffers()
+        self.stream = container.add_stream(codec, rate, layout=layout)
+        self._layout, self._unit = self.stream.codec_context.layout, source.time_base
+        self._resampler: av.AudioResampler | None = None
+        self._input: tuple[str, str, int] | None = None  # a broadcast changes its format as it goes
+        self._next = 0 if container.format.name in _UNTIMED else None  # in samples
+        self._stop = window.length and round(window.length * rate)
+        self._pictures_end = round(window.pictures_end * rate)
+        self._surplus = 0  # the samples that are to be skipped
+        self._has_started = self._has_warned = False
+        if self._layout.nb_channels < self._decoder.channels:
+            notes.append(f"{codec} cannot hold {self._decoder.channels} channels, so the sound became stereo")
+        elif (codec, rate) != (self._decoder.name, self._decoder.rate):
+            notes.append(f"{cause}, so the sound became {codec}")
+
+    def put(self, packet: Any) -> None:
+        try:
+            frames = self._decoder.decode(packet)
+        except av.FFmpegError:
+            if self._has_started and not self._has_warned:  # a recording may start in the middle of a packet
+                self._notes.append("damaged parts of the sound became silence")
+                self._has_warned = True
+            return
+        for frame in frames:
+            if (kind := (frame.format.name, frame.layout.name, frame.rate)) != self._input:
+                self._resample(None)
+                layout = self._layout if _is_named(frame.layout) and _is_named(self._layout) else None
+                self._resampler, self._input = av.AudioResampler("flt", layout, self._rate), kind
+            if frame.pts is not None:
+                self._follow(round(frame.pts * self._unit * self._rate))
+            frame.pts = None
+            self._resample(frame)
+
+    def finish(self) -> None:
+        self.put(None)
+        self._resample(None)
+        self._container.mux(self.stream.encode(None))
+        if self._container.format.name == "mxf" and (self._next or 0) > self._pictures_end + _UNHEARD_S * self._rate:
+            self._notes.append("MXF ends with its last picture, so the sound after that was left out")
+
+    def _follow(self, start: int) -> None:
+        """Pads the output to where the next samples start, or sets how many of them to skip."""
+        if self._next is None:
+            self._next = max(start, 0)
+        gap, slack = start - self._next, _SLACK_S * self._rate * self._has_started
+        self._surplus = -gap if gap < -slack or (gap < 0 and self._surplus) else 0
+        gap = min(gap, self._pictures_end - self._next)  # after the pictures, there is nothing to stay in step with
+        for done in range(0, gap if gap > slack else 0, self._rate):
+            self._encode(np.zeros((min(gap - done, self._rate), self._layout.nb_channels), np.float32))
+
+    def _resample(self, frame: av.AudioFrame | None) -> None:
+        for part in self._resampler.resample(frame) if self._resampler else ():
+            samples = part.to_ndarray().reshape(part.samples, -1)
+            samples, self._surplus = samples[self._surplus :], max(self._surplus - len(samples), 0)
+            # Where FFmpeg could not mix them, the first channels are taken.
+            self._encode(samples[:, np.arange(self._layout.nb_channels) % samples.shape[1]])
+            self._has_started |= bool(len(samples))
+
+    def _encode(self, samples: np.ndarray) -> None:
+        start = self._next or 0
+        samples = samples[: max(self._stop - start, 0)] if self._stop else samples
+        if len(samples):
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples).reshape(1, -1), "flt", self._layout)
+            frame.rate, frame.pts, frame.time_base = self._rate, start, Fraction(1, self._rate)
+            self._next = start + len(samples)
+            self._container.mux(self.stream.encode(frame))

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
@@ -46,8 +45,7 @@ class Writer:
     def _header(self, frame: av.VideoFrame) -> str:
         output, source, rate = self._output, self._output.source, self._output.rate
         orientation = source.orientation if source else 1
-        aspect: Fraction | None = (source and source.pixel_aspect) or None
-        aspect = 1 / aspect if aspect and orientation >= 5 else aspect
+        aspect = output.pixel_aspect
         fields = _FIELD_ORDERS.get(source.field_order if source and orientation == 1 else 0, "p")
         colours = frame.format.name.removesuffix("le").replace("gray", "mono").removeprefix("yuv").removesuffix("p")
         colours = {"420": _SITED_420.get(output.chroma_location(frame.format)), "a444": "444alpha"}.get(

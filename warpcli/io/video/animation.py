@@ -1,0 +1,159 @@
+"""Animated GIF, APNG and WebP, read as videos. Nothing heavy is imported until a file is known to be one."""
+
+import importlib
+import os
+import re
+from collections.abc import Generator
+from dataclasses import replace
+from fractions import Fraction
+from itertools import accumulate, count, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+
+from warpcli.io.files import FormatError, check_size, naming
+from warpcli.io.libraries import check_plausible, damaged, decoding
+from warpcli.io.video import Colours, Video
+from warpcli.io.video.clock import Clock
+from warpcli.io.video.labels import Labels
+from warpcli.io.video.light import Light
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+    from PIL.ImageFile import ImageFile
+
+_MAGIC = {"GIF": rb"GIF8[79]a", "PNG": rb"\x89PNG", "WebP": rb"RIFF....WEBPVP8X"}
+_ENDINGS = {"GIF": b"\0;", "PNG": b"IEND"}
+_TAIL_BYTES = 256  # some programs leave a few bytes after the ending
+_METADATA = {"exif": "EXIF", "xmp": "XMP"}  # by Pillow's keys
+_ROOMY_PIXELS = 1 << 24  # small frames may lie on a canvas of up to this size, which takes no bytes
+_MOST_PIXELS_PER_BYTE = 100_000  # of all frames together, each of which may change only one pixel
+_TICK = Fraction(1, 90_000)
+# Browsers show a frame that claims to last 10 ms or less for 100 ms, and files are made to suit them.
+_TOO_SHORT, _USUAL = Fraction(1, 100), Fraction(1, 10)
+
+Frames = Generator[tuple["VideoFrame", Fraction], None, None]  # each in RGBA, with the seconds that it lasts
+
+
+def probe(path: str, max_pixels: int) -> Video | None:
+    """None for a file with a single picture, or of another format."""
+    if not Path(path).is_file():  # a pipe can be read only once
+        return None
+    with naming(path), Path(path).open("rb") as file:
+        if not (kind := _kind(file)) or not (image := _animation(file, kind)):
+            return None
+        file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
+        if _ENDINGS.get(kind, b"") not in file.read():
+            raise damaged(kind, "its end is missing")
+        unkept = tuple(name for key, name in _METADATA.items() if image.info.get(key))
+        return replace(_describe(path, _frames(path, max_pixels)), unkept=unkept, icc=image.info.get("icc_profile"))
+
+
+class Reader:
+    """Each frame is drawn over those before it, so the only way back is to start again."""
+
+    def __init__(self, video: Video, max_pixels: int) -> None:
+        self._video, self._max_pixels = video, max_pixels
+        self._frames, self._next = _frames(video.path, max_pixels), 0
+
+    def read(self, index: int) -> "VideoFrame":
+        if index < self._next:
+            self.close()
+            self._frames, self._next = _frames(self._video.path, self._max_pixels), 0
+        with naming(self._video.path):
+            for frame, _ in islice(self._frames, index - self._next, None):
+                self._next = index + 1
+                return frame.reformat(format=self._video.pixel_format, threads=1)
+            raise FormatError("changed while the job ran. Run it again")
+
+    def close(self) -> None:
+        self._frames.close()
+
+
+def _kind(file: BinaryIO) -> str | None:
+    head = file.read(16)
+    return next((kind for kind, magic in _MAGIC.items() if re.match(magic, head, re.DOTALL)), None)
+
+
+def _open(file: BinaryIO, kind: str) -> "ImageFile":
+    """`Image.open` would apply Pillow's process-wide size limit instead of ours."""
+    file.seek(0)
+    name = {"GIF": "Gif", "PNG": "Png", "WebP": "WebP"}[kind]
+    return getattr(importlib.import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")(file)
+
+
+def _animation(file: BinaryIO, kind: str) -> "ImageFile | None":
+    try:
+        with decoding(kind):
+            return image if getattr(image := _open(file, kind), "is_animated", False) else None
+    except FormatError:  # the picture's own reader will say what is wrong with it
+        return None
+
+
+def _describe(path: str, frames: Frames) -> Video:
+    """Most animations use transparency only to leave pixels as they were, so the frames must tell if there is alpha."""
+    durations, alpha = [], False
+    for frame, seconds in frames:
+        durations.append(round((seconds if seconds > _TOO_SHORT else _USUAL) / _TICK))
+        if (pixels := len(durations) * frame.width * frame.height) > 4 * _ROOMY_PIXELS:
+            check_plausible("animation", pixels, Path(path).stat().st_size, _MOST_PIXELS_PER_BYTE)
+        alpha = alpha or bool(np.invert(frame.to_ndarray()[..., 3]).any())
+    if not durations:
+        raise FormatError("has no frames")
+    return Video(
+        path=path,
+        size=(frame.width, frame.height),
+        pixel_format=frame.format.name if alpha else {"rgba": "rgb24", "rgba64le": "rgb48le"}[frame.format.name],
+        chroma_location="left",
+        times=[0, *accumulate(durations)],
+        key_frames=[],
+        time_base=_TICK,
+        rate=(len(durations) / (sum(durations) * _TICK)).limit_denominator(1001),
+        colours=Colours(),
+        clock=Clock(),
+        light=Light(),
+        labels=Labels(),
+        is_animation=True,
+    )
+
+
+def _frames(path: str, max_pixels: int) -> Frames:
+    with Path(path).open("rb") as file:
+        kind = _kind(file) or "GIF"
+        with decoding(kind):
+            image = _open(file, kind)
+        check_size(*image.size, max_pixels)
+        if (pixels := image.width * image.height) > _ROOMY_PIXELS:
+            check_plausible(kind, pixels // 8, os.fstat(file.fileno()).st_size)
+        if kind == "PNG":
+            yield from _from_ffmpeg(path, max_pixels)
+        else:
+            with decoding(kind):
+                yield from _from_pillow(image)
+
+
+def _from_pillow(image: Any) -> Frames:
+    from av import VideoFrame
+
+    size = image.size
+    for index in count():
+        try:
+            image.seek(index)
+        except EOFError:
+            return
+        if image.size != size:
+            raise damaged(image.format, f"frame {index + 1} lies outside the picture")
+        pixels = np.asarray(image.convert("RGBA"))
+        yield VideoFrame.from_ndarray(pixels, "rgba"), Fraction(image.info.get("duration", 0)) / 1000
+
+
+def _from_ffmpeg(path: str, max_pixels: int) -> Frames:
+    """Pillow would reduce an APNG of 16 bits, and it blends half-clear frames wrongly."""
+    from warpcli.io.video.frames import is_deep
+    from warpcli.io.video.pyav import picture_stream
+
+    with picture_stream(path, max_pixels) as stream:
+        for frame in stream.container.decode(stream):
+            layout = "rgba64le" if is_deep(frame.format) else "rgba"
+            yield frame.reformat(format=layout, threads=1), frame.duration * stream.time_base

@@ -1,0 +1,101 @@
+"""Which of a picture stream's packets can be decoded, and the frames that they give."""
+
+from collections.abc import Iterator, Sequence
+from itertools import dropwhile, groupby, islice
+from operator import attrgetter
+from typing import Any
+
+import av
+
+from warpcli.io.video import KeyFrame
+from warpcli.io.video.clock import BROADCAST, LONGEST_GAP_S, Recording
+
+# FFmpeg's own decoders ignore the alpha that WebM stores beside these codecs.
+ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+
+Packets = Iterator[Any]
+
+
+def alpha_decoder(stream: Any) -> Any:
+    own, decoder = stream.codec_context, av.CodecContext.create(ALPHA_DECODERS[stream.codec_context.name], "r")
+    decoder.options = dict(own.options)
+    return decoder
+
+
+def recordings(stream: Any, first: int = 0) -> Iterator[tuple[int, Packets]]:
+    """Each recording's number and packets, from where the file now stands."""
+    name, second = stream.container.format.name, round(1 / stream.time_base)
+    number, before, since_loss, longest = first, None, 3, LONGEST_GAP_S * second
+
+    def number_of(packet: Any) -> int:
+        nonlocal number, before, since_loss
+        since_loss = 0 if packet.is_corrupt else since_loss + 1
+        if (time := packet.dts) is None:
+            return number
+        step, before = 0 if before is None else time - before, time
+        if 0 <= step <= longest:
+            return number
+        if name in BROADCAST:
+            # Careless muxers step back a little between key frames, and a clock may jump ahead within one recording.
+            # But not where packets were lost, which FFmpeg says up to two packets early.
+            is_broken = since_loss < 3
+            number += step < (0 if packet.is_keyframe or is_broken else -second / 2)
+            number += step > longest and is_broken
+        else:
+            number += packet.is_keyframe and step < -second / 2
+        return number
+
+    packets = filter(attrgetter("size"), stream.container.demux(stream))
+    if name.startswith("mov"):  # it holds one recording, though its edits step back to their key frames
+        return iter([(first, packets)])
+    return groupby(_without_strays(packets) if name == "mpegts" else packets, number_of)
+
+
+def decode(
+    stream: Any, decoder: Any, known: Sequence[Recording], key: KeyFrame | None = None
+) -> Iterator[tuple[int, av.VideoFrame]]:
+    """Each frame with its recording's number, from the start of the file, or from a key frame that was sought."""
+    earliest: int | None
+    for number, packets in recordings(stream, key.recording if key else 0):
+        if key and number == key.recording:
+            packets, earliest = _from_key(packets, key), key.pts
+        elif number < len(known):
+            packets, earliest = islice(packets, known[number].skipped, None), known[number].earliest
+        else:
+            return
+        for packet in _without_leading(packets, earliest):
+            yield from ((number, frame) for frame in decoder.decode(packet))
+        yield from ((number, frame) for frame in decoder.decode(None))
+        decoder.flush_buffers()
+
+
+def is_before(packet: Any, time: int | None) -> bool:
+    if time is None:
+        return False
+    if packet.pts is None:  # FFmpeg reads a time before 0 in Matroska as none
+        return packet.stream.container.format.name.startswith("matroska")
+    return packet.pts < time
+
+
+def _without_strays(packets: Packets) -> Packets:
+    """If a recording numbers its tracks anew, FFmpeg holds the last packet before it until the file ends."""
+    position = 0
+    for packet in packets:
+        if packet.pos is None or packet.pos >= position:
+            position = packet.pos or position
+            yield packet
+
+
+def _from_key(packets: Packets, key: KeyFrame) -> Packets:
+    return dropwhile(lambda packet: not packet.is_keyframe or is_before(packet, key.pts), packets)
+
+
+def _without_leading(packets: Packets, earliest: int | None) -> Packets:
+    """In an open GOP, some packets follow the key frame but are shown before it, and need what came before."""
+    for index, packet in enumerate(packets):
+        if index and packet.is_keyframe and not is_before(packet, earliest):
+            yield packet
+            break
+        if not is_before(packet, earliest):
+            yield packet
+    yield from packets
