@@ -10,6 +10,7 @@ import av
 from warpcli.io.video.carriers import Carrier, Copy, Plan, Window, trim
 
 _TEXT_CODECS = {"mp4": "mov_text", "mov": "mov_text", "matroska": "subrip", "webm": "webvtt"}
+_OVERLAP = "this container shows one subtitle at a time, so those that overlap were cut short. End the name in .mkv"
 
 
 def plans(source: Any, container: str) -> Iterator[Plan]:
@@ -27,7 +28,8 @@ class Conversion(Carrier):
         self.stream = container.add_stream(codec)
         self.stream.time_base = self.stream.codec_context.time_base = Fraction(1, 1000)
         self.stream.codec_context.subtitle_header = self._decoder.subtitle_header
-        self._earliest = 0
+        self._shows_one = codec == "mov_text"
+        self._held: Any = None
         if source.codec_context.codec.canonical_name == "ass":
             notes.append(f"this container has no place for ASS, so the subtitles became {codec}, with plainer styles")
 
@@ -43,7 +45,20 @@ class Conversion(Carrier):
             return
         if cue and (text := self.stream.codec_context.encode_subtitle(cue)).size:
             start, duration = (round(1000 * packet.time_base * time) for time in (packet.pts, packet.duration))
-            text.pts = text.dts = max(start, self._earliest)  # MP4 refuses two that start together
+            text.pts = text.dts = start
             text.duration, text.time_base, text.stream = duration, Fraction(1, 1000), self.stream
-            self._earliest = text.pts + 1
-            self._container.mux(text)
+            self._hold(text)
+
+    def _hold(self, text: Any) -> None:
+        """A cue waits for the next, which may have to end it. The muxer would instead put off all that follow."""
+        if held := self._held:
+            text.pts = text.dts = max(text.pts, held.pts + self._shows_one)  # MP4 refuses two that start together
+            if self._shows_one and held.pts + held.duration > text.pts:
+                self._notes += [_OVERLAP] * (held.pts + held.duration > text.pts + 1 and _OVERLAP not in self._notes)
+                held.duration = text.pts - held.pts
+            self._container.mux(held)
+        self._held = text
+
+    def finish(self) -> None:
+        if self._held:
+            self._container.mux(self._held)
