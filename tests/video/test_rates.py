@@ -69,3 +69,10 @@ def test_a_drop_frame_timecode_at_a_new_rate(cli, fps, timecode):
     said = warnings(cli("shift", "clip.mov", *STILL, "--fps", fps, "-o", "out.mov"))
     assert ["became a plain one" in line for line in said] == [True] * (fps == 25)
     assert tags(picture("out.mov"))["timecode"] == timecode
+
+
+def test_gaps_of_one_tick_of_a_coarse_clock_are_no_rounding(cli):
+    ffmpeg(f"{CLOCK} -vf 'select=mod(n\\,3)' -vsync passthrough -video_track_timescale 25 -bf 0 clip.mp4")
+    assert "evened out" in cli("shift", "clip.mp4", *STILL, "-o", "a.y4m").err
+    ffmpeg(f"{PICTURES} -vf fps=240 -t 0.1 fast.mkv")
+    assert not warnings(cli("shift", "fast.mkv", *STILL, "-o", "b.y4m"))

@@ -40,6 +40,7 @@ SUFFIXES = (
 )
 USUAL_RATE = Fraction(25)
 ENDLESS = 2**48  # the length of a pipe, whose end is known only when it comes
+_FINE_TICKS = 4  # as Matroska's clock gives a frame at 240 a second
 
 
 class Colours(NamedTuple):
@@ -109,9 +110,9 @@ class Video:
 
     @cached_property
     def has_one_rate(self) -> bool:
-        """Its frames last equally long, but for rounding."""
+        """Its frames last equally long, but for rounding. By a coarse clock, one tick more is a gap."""
         steps = {1} if self.pipe else {b - a for a, b in pairwise(self.times)}
-        return max(steps) - min(steps) <= 1
+        return max(steps) - min(steps) <= (min(steps) >= _FINE_TICKS)
 
     @property
     def extras(self) -> list[str]:
