@@ -283,3 +283,38 @@ def test_xmp_is_named(cli):
     Path("clip.mp4").write_bytes(Path("clip.mp4").read_bytes() + (4 + len(box)).to_bytes(4) + box)
     (said,) = warnings(cli("shift", "clip.mp4", *STILL))
     assert said.endswith("XMP was left out") and b"xmpmeta" not in Path("clip_shifted.mp4").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "expected"),
+    [(".mp4", [100, 200, 200, 400, 500, 700]), (".webm", [100, 900, 200, 400, 500, 700])],
+)
+def test_subtitles_that_overlap_start_on_time(cli, suffix, expected):
+    spans = [(100, 900), (200, 400), (500, 700)]
+    Path("cues.srt").write_text("".join(f"1\n00:00:00,{a} --> 00:00:00,{b}\nText\n\n" for a, b in spans))
+    ffmpeg(f"{PICTURES}:d=1 -i cues.srt -c:s copy clip.mkv")
+    said = warnings(cli("shift", "clip.mkv", *STILL, "-o", f"out{suffix}"))
+    assert ["were cut short" in line for line in said] == [True] * (suffix == ".mp4")
+    assert [*map(int, re.findall(r":00,([0-9]+)", cues(f"out{suffix}")))] == expected
+
+
+def test_each_tracks_own_tags_are_kept_or_named(cli):
+    own = "-metadata:s:v reel_name=A001 -metadata:s:v title=Wide -metadata:s:v language=fra -metadata:s:a comment=Boom"
+    ffmpeg(f"{PICTURES} {TONE} -t 0.2 -c:a aac {own} clip.mkv")
+    assert not warnings(cli("shift", "clip.mkv", *STILL, "-o", "out.mkv"))
+    assert tags(picture("out.mkv")).items() >= {"reel_name": "A001", "title": "Wide", "language": "fra"}.items()
+    assert tags(tracks("out.mkv", "audio")[0])["comment"] == "Boom"
+    for name, lost in {
+        "out.mov": ["reel name", "track tag comment"],
+        "out.avi": ["reel name", "track languages", "track tag comment"],
+        "frames": ["reel name", "track titles"],
+    }.items():
+        said = cli("shift", "clip.mkv", *STILL, "-o", name).err
+        assert sorted(re.findall(r"reel name|track (?:tag )?\w+", said)) == lost, said
+
+
+def test_a_first_chapter_that_starts_late(cli):
+    Path("chapters").write_text(";FFMETADATA1\n" + CHAPTER.format(500, 1000, "A"))
+    ffmpeg(f"{PICTURES} -i chapters -map_chapters 1 -t 1 clip.mkv")
+    assert not warnings(cli("shift", "clip.mkv", *STILL, "-o", "out.mkv")) and labels_of("out.mkv")[1] == [(0.5, 1, "A")]
+    assert "the source's gap before the first chapter" in cli("shift", "clip.mkv", *STILL, "-o", "out.mp4").err

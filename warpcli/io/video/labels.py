@@ -19,6 +19,8 @@ _OF_THE_FILE = (
 )
 _TIMECODE = r"([0-9]+):([0-9]+):([0-9]+)([:;.])([0-9]+)"
 _MILLISECOND = Fraction(1, 1000)
+_CHAPTER_SLACK_S = Fraction(1, 10)  # the sound may start a little before the first chapter
+_TRACK_TAGS = {"language": "track languages", "title": "track titles", "reel_name": "reel name"}
 # By FFmpeg's names for a track's dispositions.
 _FLAGS = {"comment": "commentary", "hearing_impaired": "hearing-impaired", "visual_impaired": "visually-impaired"}
 _FLAGS |= {name: name for name in ("forced", "original", "dub", "karaoke", "lyrics", "captions", "descriptions")}
@@ -61,7 +63,8 @@ class Labels(NamedTuple):
         """Of what it has, for a message. A time of making, and a timecode of 0, are too usual to be named."""
         timecode = (self.timecode or "").strip("0:;")
         has = {"timecode": timecode, "chapters": self.chapters, "tags": self.tags.keys() - {"creation_time"}}
-        return [name for name, value in has.items() if value]
+        of_the_track = [name for name in _tag_names(self.picture_tags) if name != _TRACK_TAGS["language"]]
+        return [name for name, value in has.items() if value] + of_the_track
 
     def advanced(self, frames: int, rate: Fraction) -> "Labels":
         """For a video that starts this many frames later."""
@@ -104,11 +107,13 @@ class Labels(NamedTuple):
 
     def missing_from(self, written: "Labels") -> list[str]:
         """A muxer drops what it has no place for and says nothing, so its file is read back."""
-        tags = self.tags_missing_from(written.tags)
+        tags, firsts = self.tags_missing_from(written.tags), zip(self.chapters[:1], written.chapters, strict=False)
         return [
             *["timecode"] * bool(self.timecode and not written.timecode),
             *["chapters"] * (len(written.chapters) < len(self.chapters)),
+            *("gap before the first chapter" for own, its in firsts if own.start - its.start > _CHAPTER_SLACK_S),
             *[f"tags ({listed(tags, 6)})"] * bool(tags),
+            *(name for name in _tag_names(self.picture_tags) if name not in _tag_names(written.picture_tags)),
         ]
 
     def tags_missing_from(self, written: Mapping[str, str]) -> list[str]:
@@ -133,9 +138,15 @@ def track_names(tracks: Iterable[Any]) -> Counter[str]:
     """How many of these tracks have "languages", "titles", "forced flags" and so on."""
     names = Counter[str]()
     for track in tracks:
-        names.update(f"track {key}s" for key in ("language", "title") if key in tags_of(track))
+        names.update(_tag_names(tags_of(track)))
         names.update(f"{_FLAGS[flag.name]} flags" for flag in track.disposition if flag.name in _FLAGS)
     return names
+
+
+def _tag_names(tags: Mapping[str, str]) -> list[str]:
+    """Of a track's, for a message. Nobody misses a handler's name."""
+    own = (key for key in _lower(tags) if key != "handler_name" and key.rpartition("-")[0] not in tags)
+    return [_TRACK_TAGS.get(key, f"track tag {key}") for key in own]
 
 
 def _lower(tags: Mapping[str, str]) -> dict[str, str]:

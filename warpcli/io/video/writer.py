@@ -126,13 +126,13 @@ class Writer:
 
     def check_labels(self, file: Path) -> None:
         labels, names = self._labels, track_names(self._tracks.kept if self._tracks else ())
-        if not (self._count and (labels.tags or labels.names or names)):
+        if not (self._count and (labels.tags or labels.picture_tags or labels.names or names)):
             return
         with open_input(str(file), codec_whitelist="none", probesize="32") as written:  # only its header is wanted
             names -= track_names([*written.streams.audio, *written.streams.subtitles])
             lost = [*labels.missing_from(Labels.of(picture_of(written))), *sorted(names)]
         if lost:
-            self.notes.append(f"this container has no place for the source's {in_words(lost)}")
+            self.notes.append(f"this container has no place for the source's {in_words([*dict.fromkeys(lost)])}")
 
     def _start(self, frame: av.VideoFrame) -> None:
         output, source = self._output, self._output.source
