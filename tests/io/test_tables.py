@@ -64,7 +64,10 @@ def test_what_else_stands_in_a_table(tmp_path, text):
 
 @pytest.mark.parametrize(
     "header",
-    ["a,b", "# a,b", "i,j", "up,left", "dy,dy", "y up,x", "first,second", "# each of these rows has dy, then dx"],
+    [
+        *("a,b", "# a,b", "i,j", "up,left", "dy,dy", "y up,x", "first,second"),
+        *("# each of these rows has dy, then dx", "# row and column shifts", "vertical then horizontal"),
+    ],
 )
 def test_a_header_that_is_not_understood(tmp_path, header):
     with pytest.warns(UserWarning, match=r"a\.csv: its header .* is not understood, so dx was taken first"):

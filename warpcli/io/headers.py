@@ -12,6 +12,7 @@ _NAMES = (
     ("x|horizontal|horiz|hor", "y|vertical|vert|ver"),
     ("u|cols?|columns?|width|w|right|across", "v|rows?|lines?|height|down"),
 )
+_OF_THE_TABLE = re.compile(r"\b(each|one|a|per) (row|line|column)\b", re.IGNORECASE)  # these name no axis
 _AGAINST = {"up", "left"}  # these would count the other way
 
 
@@ -48,7 +49,13 @@ def without_filler(words: Sequence[str]) -> list[str]:
 
 
 def names_y_first(prose: str) -> bool:
-    return [word[-1] for word in _words(prose) if word in ("x", "y", "dx", "dy")][:2] == ["y", "x"]
+    """The names that mean nothing else decide, where it has them."""
+    words = [[word] for word in _words(_OF_THE_TABLE.sub("", prose))]
+    for names in _NAMES:
+        x, y = (_places(words, own, strict=True) for own in names)
+        if x and y:
+            return y[0] < x[0]
+    return False
 
 
 def _words(cell: str) -> list[str]:
@@ -57,14 +64,17 @@ def _words(cell: str) -> list[str]:
 
 def _place(cells: Sequence[Sequence[str]], choices: Sequence[str], strict: bool) -> int | None:
     for names in choices:
-        name = re.compile(f"({_MOTION}|[dst])?({names})({_MOTION})?s?")
-        found = [
-            place
-            for place, words in enumerate(cells)
-            if any(map(name.fullmatch, words))
-            and _AGAINST.isdisjoint(words)
-            and (not strict or all(name.fullmatch(word) or _FILLER.fullmatch(word) for word in words))
-        ]
-        if found:
+        if found := _places(cells, names, strict):
             return found[0] if len(found) == 1 else None
     return None
+
+
+def _places(cells: Sequence[Sequence[str]], names: str, strict: bool) -> list[int]:
+    name = re.compile(f"({_MOTION}|[dst])?({names})({_MOTION})?s?")
+    return [
+        place
+        for place, words in enumerate(cells)
+        if any(map(name.fullmatch, words))
+        and _AGAINST.isdisjoint(words)
+        and (not strict or all(name.fullmatch(word) or _FILLER.fullmatch(word) for word in words))
+    ]
