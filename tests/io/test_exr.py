@@ -1,5 +1,7 @@
 """EXR as compositors use it."""
 
+from pathlib import Path
+
 import numpy as np
 import OpenEXR
 import pytest
@@ -121,3 +123,9 @@ def test_a_glow_does_not_wreck_the_picture(cli):
         cli("enhance", f"{name}.exr")
     np.testing.assert_allclose(*(read(f"{name}_enhanced.exr")["main"]["G"] for name in ("opaque", "glow")), atol=0.02)
     assert "glows were lost" in cli("shift", "glow.exr", *STILL, "-o", "b.png").err
+
+
+def test_an_attribute_in_an_old_encoding_is_not_called_damage(refused):
+    write("a.exr", {"owner": "Studio"}, main=planes("RGB"))
+    Path("a.exr").write_bytes(Path("a.exr").read_bytes().replace(b"Studio", "Stüdio".encode("latin-1")))
+    assert "unsupported kind of EXR file (a name or an attribute is not in UTF-8)" in refused("shift", "a.exr", *STILL)

@@ -21,7 +21,7 @@ class File:
         self._library, self._data = extra("OpenEXR", "exr"), data
         with decoding("EXR"):
             _check_whole(data)
-            self.headers = [dict(part.header) for part in self._library.File(io.BytesIO(data), header_only=True).parts]
+            self.headers = self._read_headers()
             claimed = 0
             for header in self.headers:
                 for window in ("displayWindow", "dataWindow"):
@@ -34,6 +34,12 @@ class File:
             names = [channel.name for channel in header["channels"]]
             prefix = f"{header.get('name')}." if self.channels.keys() & names else ""
             self.channels |= {prefix + name: (index, name) for name in names}
+
+    def _read_headers(self) -> list[dict[str, Any]]:
+        try:
+            return [dict(part.header) for part in self._library.File(io.BytesIO(self._data), header_only=True).parts]
+        except UnicodeDecodeError:
+            raise unsupported("EXR", "a name or an attribute is not in UTF-8") from None
 
     @cached_property
     def _parts(self) -> list[Any]:
