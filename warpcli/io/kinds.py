@@ -72,17 +72,12 @@ def _is_flow_tiff(path: str) -> bool:
 _ARRAYS = (".npy", ".pfm")
 _PICTURES = [suffix for suffix in (*images.SUFFIXES, *images.RAW_SUFFIXES) if suffix not in _ARRAYS]
 _OTHER_PICTURES = (
-    *(".apng", ".avif", ".cin", ".cur", ".dcm", ".dds", ".dib", ".dpx", ".emf", ".eps", ".fit", ".fits", ".gpr"),
-    *(".hdp", ".hdr", ".heic", ".heics", ".heif", ".hif", ".icns", ".ico", ".insp", ".j2c", ".j2k", ".jfif", ".jls"),
-    *(".jp2", ".jpe", ".jpf", ".jpx", ".jxl", ".jxr", ".kra", ".ktx", ".ktx2", ".mpo", ".ora", ".pam", ".pbm", ".pcx"),
-    *(".pic", ".pict", ".psb", ".psd", ".qoi", ".ras", ".raw", ".rgb", ".rgbe", ".sgi", ".svg", ".svgz", ".tga"),
-    *(".wbmp", ".wdp", ".wmf", ".xbm", ".xcf", ".xpm"),
+    *(".apng", ".cin", ".cur", ".dcm", ".dds", ".dib", ".emf", ".eps", ".fit", ".fits", ".gpr", ".hdp", ".hdr"),
+    *(".heics", ".icns", ".ico", ".insp", ".j2c", ".j2k", ".jls", ".jp2", ".jpf", ".jpx", ".jxr", ".kra", ".ktx"),
+    *(".ktx2", ".mpo", ".ora", ".pam", ".pbm", ".pcx", ".pic", ".pict", ".psb", ".psd", ".qoi", ".ras", ".raw"),
+    *(".rgb", ".rgbe", ".sgi", ".svg", ".svgz", ".wbmp", ".wdp", ".wmf", ".xbm", ".xcf", ".xpm"),
 )
-VIDEOS = {
-    *video.SUFFIXES,
-    *(".3g2", ".asf", ".braw", ".dv", ".f4v", ".h264", ".h265", ".hevc", ".insv", ".ivf", ".m2v", ".mjpeg", ".nut"),
-    *(".qt", ".r3d", ".rm", ".rmvb", ".vob"),
-}
+VIDEOS = {*video.SUFFIXES, ".braw", ".insv", ".r3d"}
 # A .npy or a .pfm among other pictures is more likely a camera's pose or a depth map than a frame.
 FRAMES = Kind(
     "frame",

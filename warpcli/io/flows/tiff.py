@@ -49,8 +49,9 @@ def _is_two_planes(series: list[Any]) -> bool:
 def _check_whole(file: tifffile.TiffFile, length: int) -> None:
     """tifffile makes do with the pages that a cut file has left, and fills what they lack with zeros."""
     pages: list[Any] = list(file.pages)
-    spans = (span for page in pages for span in zip(page.dataoffsets, page.databytecounts, strict=True))
-    if tiff_tags.has_lost_pages(file) or any(start + count > length or not count for start, count in spans):
+    for page in pages:
+        tiff_tags.check_whole("TIFF", page, length)
+    if tiff_tags.has_lost_pages(file) or not all(all(page.databytecounts) for page in pages):
         raise damaged("TIFF", f"it ends early, after {length} bytes")
 
 

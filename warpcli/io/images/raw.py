@@ -1,7 +1,6 @@
 """Camera raw, developed by LibRaw as the camera would: its white balance, its exposure, and sRGB."""
 
 import contextlib
-import ctypes
 import io
 import multiprocessing
 import os
@@ -27,8 +26,8 @@ _EXPOSURE_TIME, _F_NUMBER, _ISO, _DATE_TAKEN, _FOCAL_LENGTH = 33434, 33437, 3485
 
 def decode(data: memoryview, max_pixels: int) -> Picture:
     rawpy = extra("rawpy", "raw")
-    if multiprocessing.parent_process():
-        _keep_to_one_thread(rawpy)
+    if multiprocessing.parent_process():  # OpenMP would wait for threads that did not survive the fork
+        extra("threadpoolctl", "raw").threadpool_limits(1, "openmp")
     with decoding(_KIND):
         tags = _tiff_metadata(data)
         with _opened(rawpy, data) as file:
@@ -40,13 +39,6 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
     tags = replace(tags, exif=tags.exif and exif.ADOBE_MARK.sub(rb"\1R98", tags.exif))  # it is sRGB now
     picture = Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels, metadata=tags)
     return exif.upright(picture, 1)  # LibRaw has turned it
-
-
-def _keep_to_one_thread(rawpy: Any) -> None:
-    """In a worker: each core has one already, and OpenMP would wait for threads that did not survive the fork."""
-    for library in (rawpy._rawpy.__file__, None):  # LibRaw uses its own OpenMP, unless torch has loaded one first
-        with contextlib.suppress(AttributeError):
-            ctypes.CDLL(library).omp_set_num_threads(1)
 
 
 @contextlib.contextmanager
