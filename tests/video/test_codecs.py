@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.helpers import write_frames
+from tests.helpers import identity_grid, uniform_flow, write_frames
 from tests.run.videos import STILL, frames_of, planes_of
 from tests.video.programs import PICTURES, TONE, X265, ffmpeg, frames, picture, times, tracks, warnings
 from warpcli import io
@@ -145,6 +145,47 @@ def test_alpha_is_kept_or_named(cli, name, options):
         assert "alpha" not in cli("shift", name, *STILL, "--codec", codec, "-o", out).err
         assert_left_is_clear(last_frame(out))
     assert "has no alpha" in cli("shift", name, *STILL, "-o", "out.mp4").err
+
+
+def write_clear_clip(layout, colours=""):
+    """Its left half is clear, but for a ramp at the edge."""
+    alpha = "format=rgba,geq=" + (colours or "r='r(X,Y)':g='g(X,Y)':b='b(X,Y)'") + ":a='clip(99*(X-W/2+1),0,255)'"
+    ffmpeg(f'{PICTURES} -frames 2 -vf "{alpha}" -c:v ffv1 -pix_fmt {layout} clip.mkv')
+
+
+@pytest.mark.parametrize("layout", ["yuva420p", "yuva444p10le"])
+@pytest.mark.parametrize(
+    "command", ["shift --by 2,0", "warp left.flo", "warp left.flo --interpolation nearest", "warp right.flo --splat"]
+)
+def test_planes_with_alpha_move_without_loss(cli, device, layout, command):
+    write_clear_clip(layout)
+    io.write_flow("left.flo", uniform_flow(64, 96, -2))
+    io.write_flow("right.flo", uniform_flow(64, 96, 2))
+    name, *options = command.split()
+    assert not cli(name, "clip.mkv", *options, "--codec", "same", "-o", "out.mkv", "--device", device, "-q").err
+    blacks = np.array([16, 128, 128, 0] * 2) * (4 if "10" in layout else 1)
+    for before, after, black in zip(planes_of("clip.mkv"), planes_of("out.mkv"), blacks, strict=True):
+        step = 2 * before.shape[1] // 96
+        assert np.array_equal(after[:, step:], before[:, :-step]) and (after[:, :step] == black).all()
+
+
+def test_the_colour_of_clear_planes_does_not_bleed(cli, device):
+    write_clear_clip("yuva444p", "r='255*lt(X,W/2)':g='255*gte(X,W/2)':b=0")
+    io.write_flow("half.flo", uniform_flow(64, 96, 0.5))
+    cli("warp", "clip.mkv", "half.flo", "--codec", "same", "-o", "out.mkv", "--device", device)
+    assert last_frame("out.mkv")[9, 47].tolist() == pytest.approx([0, 255, 0, 50], abs=2)
+
+
+@pytest.mark.parametrize("command", ["enhance", "slice grid.npy"])
+def test_alpha_changes_nothing_of_what_a_grid_does_to_planes(cli, device, command):
+    write_clear_clip("yuva420p")
+    ffmpeg("-i clip.mkv -c:v ffv1 -pix_fmt yuv420p opaque.mkv")
+    np.save("grid.npy", 0.8 * identity_grid())
+    name, *options = command.split()
+    for source in ("clip.mkv", "opaque.mkv"):
+        cli(name, source, *options, "--codec", "same", "-o", f"out_{source}", "--device", device)
+    expected = [*planes_of("out_opaque.mkv")[:3], planes_of("clip.mkv")[3]]
+    assert all(map(np.array_equal, planes_of("out_clip.mkv"), expected))
 
 
 def light_of(name):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpcli.clips import Clip, Need
-from warpcli.clips.colour import coding, to_rgb
+from warpcli.clips.colour import coding
 from warpcli.clips.device import Device, Frame
 from warpcli.enhance import grids
 from warpcli.enhance.network import VIEW_SIDE, Network
@@ -36,9 +36,9 @@ class Uploaded(Clip):
     source: Clip
 
     def make(self, n: int, device: Device, frame: Frame) -> Frame:
-        if isinstance(frame, Yuv) and not frame.alpha:
+        if isinstance(frame, Yuv):
             return device.upload_planes(frame)
-        picture = to_rgb(device, frame).without_palette()
+        picture = frame.without_palette()
         check_colours(self, n, picture)
         return device.upload(picture)
 
@@ -57,7 +57,7 @@ class Predicted(Clip):
         with device.stage("kernel"):
             if isinstance(frame, Yuv):
                 samples = np.ones((4, VIEW_SIDE**2), np.float32)
-                samples[:3] = [small(plane).ravel() for plane in frame.planes]
+                samples[:3] = [small(plane).ravel() for plane in frame.planes[:3]]
                 view = samples.T @ coding(self, n, frame.format).to_rgb[:3].T.astype(np.float32)
                 view = view.clip(0, 1, out=view).reshape(VIEW_SIDE, VIEW_SIDE, 3)
             else:
@@ -102,8 +102,8 @@ class Enhanced(Clip):
             grid = grids.with_strength(grid, self.strength, channels)
         if isinstance(frame, Yuv):
             grid = np.tile(grid, (12 // len(grid), 1, 1, 1))  # an edit may end in grey
-            planes = SliceYuv.run(device.engine, frame.planes, coding(self, n, frame.format), look.guide, grid)
-            return Yuv(planes, frame.format)
+            planes = SliceYuv.run(device.engine, frame.planes[:3], coding(self, n, frame.format), look.guide, grid)
+            return frame.with_colours(planes)
 
         def apply(colours: Pixels) -> Pixels:
             if colours.shape[2] == channels:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from warpcli.clips import Clip
-from warpcli.clips.colour import coding, to_rgb
+from warpcli.clips.colour import coding
 from warpcli.clips.device import Device, Frame
 from warpcli.errors import FileError
 from warpcli.io.images.picture import Layer, Picture
@@ -25,8 +25,7 @@ class Shifted(Clip):
 
     def make(self, n: int, device: Device, frame: Frame, table: np.ndarray | None = None) -> Frame:
         offsets = np.array(self.by) if table is None else table
-        if isinstance(frame, Picture) or frame.alpha:
-            frame = to_rgb(device, frame)
+        if isinstance(frame, Picture):
             frame = device.upload(frame.without_palette() if len(offsets) > 1 else frame)
         spare = len(frame.layers) if isinstance(frame, Picture) and frame.has_spare_samples else 0
         if (count := len(offsets)) not in (frame.channels, frame.channels + spare) and len(self.by) != 1:
@@ -38,7 +37,8 @@ class Shifted(Clip):
             layers = tuple(_shifted(device, *pair) for pair in zip(frame.layers, each, strict=True))
             return replace(frame, pixels=Shift()(device.engine, frame.pixels, offsets), layers=layers)
         planes = device.upload_planes(frame).planes
-        return Yuv(shift_planes(device.engine, planes, coding(self, n, frame.format), offsets), frame.format)
+        colours = shift_planes(device.engine, planes[:3], coding(self, n, frame.format), offsets[:3])
+        return Yuv((*colours, *(Shift()(device.engine, alpha, offsets[3:]) for alpha in planes[3:])), frame.format)
 
 
 def _offset_of(layer: Layer, offsets: np.ndarray) -> np.ndarray:

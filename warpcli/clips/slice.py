@@ -28,9 +28,9 @@ class Sliced(Clip):
         frame = frame if isinstance(frame, Yuv) else frame.without_palette()
         with naming(self.grid.name(n)):
             grid = grids.arrange(grid, frame.channels - frame.alpha, self.has_offset, self.layout)
-        if isinstance(frame, Yuv) and not (frame.alpha or self.guide) and len(grid) == 3 * (3 + self.has_offset):
-            planes, form = device.upload_planes(frame).planes, frame.format
-            return Yuv(SliceYuv.run(device.engine, planes, coding(self, n, form), None, grid), form)
+        if isinstance(frame, Yuv) and not self.guide and len(grid) == 3 * (3 + self.has_offset):
+            planes = device.upload_planes(frame).planes[:3]
+            return frame.with_colours(SliceYuv.run(device.engine, planes, coding(self, n, frame.format), None, grid))
         picture, guide = device.upload(to_rgb(device, frame)), None
         if self.guide and guide_frame:
             guide = on_host(device, guide_frame).colours

@@ -1,19 +1,20 @@
 """The clips of `warpcli warp`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from warpcli.clips import Clip
-from warpcli.clips.colour import check_sizes, on_host, to_rgb
+from warpcli.clips.colour import check_sizes, on_host
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.motion import Flow
 from warpcli.errors import FileError
 from warpcli.flow import geometry
 from warpcli.flow.metrics import psnr
 from warpcli.io.images.picture import Layer, Picture, Pixels, quantise, white
-from warpcli.io.video.planes import Yuv
+from warpcli.io.video.planes import PlaneFormat, Yuv
 from warpcli.ops.splatting import Splat
 from warpcli.ops.warp import Warp
 
@@ -47,15 +48,14 @@ class Resampler:
         return self.flow.derive(("filled", self.interpolation), lambda: self.array(np.ones(size, np.uint8)) > 0)
 
     def frame(self, frame: Frame) -> Frame:
-        if isinstance(frame, Yuv) and not frame.alpha:
-            return self._planes(self.device.upload_planes(frame))
-        picture = to_rgb(self.device, frame)
-        picture = replace(picture, layers=tuple(map(self._layer, picture.layers)))
+        if isinstance(frame, Yuv):
+            return self._planes(frame)
+        picture = replace(frame, layers=tuple(map(self._layer, frame.layers)))
         if self.interpolation != "nearest":
             picture = picture.without_palette()
-            is_straight = picture.alpha and not picture.premultiplied
-            if is_straight and (self.border == "zeros" or picture.pixels[..., -1].min() != white(picture.pixels.dtype)):
-                return picture.with_pixels(self._weighted_by_alpha(picture.pixels))
+            dtype = picture.pixels.dtype
+            if picture.alpha and not picture.premultiplied and self._may_bleed(picture.pixels[..., -1], white(dtype)):
+                return picture.with_pixels(quantise(self._weighted_by_alpha(picture.pixels), dtype))
         return picture.with_pixels(self.array(self.device.upload(picture).pixels))
 
     def _layer(self, layer: Layer) -> Layer:
@@ -75,21 +75,43 @@ class Resampler:
         form = frame.format
         with self.device.stage("kernel"):
             chroma = replace(self, flow=self.flow.at_sites(form.steps, form.sites))
-        each = zip((self, chroma, chroma), frame.planes, form.black, strict=True)
+        if frame.alpha and self.interpolation != "nearest" and self._may_bleed(frame.planes[3], form.top):
+            y, u, v, alpha = frame.planes
+            y, moved = self._weighted_planes(form, form.black[:1], y, alpha)
+            u, v, _ = chroma._weighted_planes(form, form.black[1:], u, v, _block_maxima(alpha, form.steps))
+            return Yuv((y, u, v, moved), form)
+        planes = self.device.upload_planes(frame).planes
+        each = zip((self, chroma, chroma, self), planes, (*form.black, 0), strict=False)
         return Yuv(tuple(resampler.array(plane, (black, form.top)) for resampler, plane, black in each), form)
 
+    def _may_bleed(self, alpha: np.ndarray, opaque: int) -> bool:
+        return self.border == "zeros" or alpha.min() != opaque
+
+    def _weighted_planes(self, form: PlaneFormat, blacks: Sequence[int], *planes: np.ndarray) -> list[np.ndarray]:
+        """The last is alpha."""
+        zero = np.array([*blacks, 0], np.int32)
+        values = (self._weighted_by_alpha(np.dstack(planes) - zero) + zero.astype(np.float32)).clip(0, form.top)
+        return [quantise(values[..., c], planes[0].dtype) for c in range(len(planes))]
+
     def _weighted_by_alpha(self, pixels: np.ndarray) -> np.ndarray:
-        """Resamples straight alpha so that the colour of a transparent pixel does not bleed into a visible one."""
+        """Resamples straight alpha to floats. The colour of a clear pixel must not bleed into a visible one."""
         # A trace of weight keeps the colours where everything is transparent.
-        trace = 2.0**-10 if pixels.dtype.kind == "u" else 2.0**-24
-        values: np.ndarray = pixels.astype(np.float32 if pixels.dtype.kind == "u" else np.float64)
+        trace = 2.0**-24 if pixels.dtype.kind == "f" else 2.0**-10
+        values: np.ndarray = pixels.astype(np.float64 if pixels.dtype.kind == "f" else np.float32)
         values[..., -1] += trace
         values[..., :-1] *= values[..., -1:]
         values = self.array(values)
         weight = values[..., -1:]
         np.divide(values[..., :-1], weight, out=values[..., :-1], where=weight != 0)
         values[..., -1:] = np.maximum(weight - trace, 0)
-        return quantise(values, pixels.dtype)
+        return values
+
+
+def _block_maxima(plane: np.ndarray, steps: tuple[int, int]) -> np.ndarray:
+    """A chroma sample shows as much as the most opaque of its pixels does."""
+    for axis, step in enumerate(steps[::-1]):
+        plane = np.maximum.reduceat(plane, range(0, plane.shape[axis], step), axis) if step > 1 else plane
+    return plane
 
 
 @dataclass(eq=False)

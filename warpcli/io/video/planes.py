@@ -1,5 +1,6 @@
 """A frame of video as it is stored: planes of luma and chroma, and what their samples mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -86,6 +87,10 @@ class Yuv:
     @property
     def alpha(self) -> bool:
         return len(self.planes) == 4
+
+    def with_colours(self, planes: Sequence[Pixels]) -> "Yuv":
+        """Other Y, U and V, and the same alpha."""
+        return replace(self, planes=(*planes, *self.planes[3:]))
 
     def turned(self, orientation: int) -> "Yuv":
         """By an EXIF orientation. The chroma's site turns with it."""
