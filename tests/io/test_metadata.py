@@ -25,7 +25,7 @@ GREY = np.ascontiguousarray(PHOTO[..., 1])
 IPTC = b"\x1c\x02\x74\0\x03CC0"
 # For each column of the manual's table: a picture that has it, and whether one that was read back still does.
 COLUMNS = {
-    "16 bits": (Picture(GREY * np.uint16(257)), lambda back: back.pixels.dtype == np.uint16),
+    "16 bits": (Picture(GREY * np.uint16(257)), lambda back: back.pixels.dtype == np.uint16 and back.bits == 16),
     "Float": (Picture(GREY / np.float32(255)), lambda back: back.pixels.dtype == np.float32),
     "Alpha": (Picture.of(np.dstack([GREY, GREY])), lambda back: back.channels in (2, 4)),
     "ICC": (Metadata(icc=ADOBE_RGB), lambda back: back.metadata.icc),
@@ -248,3 +248,50 @@ def test_a_tgas_extension_area(cli):
     Path("a.tga").write_bytes(pixels + area + struct.pack("<II", len(pixels), 0) + b"TRUEVISION-XFILE.\0")
     assert "the author, date and notes" in cli("shift", "a.tga", *STILL, "-o", "b.exr").err
     assert read_picture("b.exr").metadata.resolution.pixel_aspect == 2
+
+
+def test_png_chunks_that_would_be_false_of_other_pixels_are_named(cli):
+    chunked("a.png", caBX=b"claim", gmAP=b"0", gdAT=b"map", prVT=b"own", tIME=bytes(7), prVt=b"safe")
+    (said,) = cli("shift", "a.png", *STILL, "-q").err.splitlines()
+    assert said.endswith("keeps it: the content credentials; the HDR gain map; the prVT chunk")
+    assert re.findall(b"caBX|gmAP|prV[tT]", Path("a_shifted.png").read_bytes()) == [b"prVt"]
+
+
+@pytest.mark.parametrize(
+    ("trailer", "named"),
+    [
+        (b"MotionPhoto_Data\0\0\0\x18ftypmp42" + b"frames" * 999 + b"SEFT", "the motion photo's clip"),
+        (b"DualShot_DepthMap_1" + b"depth" * 999 + b"SEFT", "the data after the picture"),
+        (b"Image_UTC_Data1625416205000SEFT", ""),
+        (bytes(9999), ""),
+    ],
+    ids=["clip", "depth", "time", "padding"],
+)
+def test_what_follows_a_jpegs_end_is_named(cli, trailer, named):
+    Image.fromarray(PHOTO).save("a.jpg")
+    Path("a.jpg").write_bytes(Path("a.jpg").read_bytes() + trailer)
+    assert cli("shift", "a.jpg", *STILL, "-q").err.rpartition(": ")[2].strip() == named
+
+
+def test_a_tiffs_mask_and_its_64_bit_tags_are_named(cli):
+    with tifffile.TiffWriter("a.tif", bigtiff=True) as file:
+        file.write(PHOTO, extratags=[(65000, "Q", 1, 2**40)])
+        file.write(GREY > 99, subfiletype=4, photometric="mask")
+    assert "the tags that are damaged or too large; the transparency mask" in cli("shift", "a.tif", *STILL).err
+
+
+def test_a_bigtiffs_exif_directory(cli):
+    tifffile.imwrite("a.tif", GREY, bigtiff=True, extratags=[("ExifTag", 18, 1, 1 << 16, True)])
+    directory = struct.pack("<QHHQQQ", 1, 0x9003, 2, len(TAKEN) + 1, (1 << 16) + 36, 0) + TAKEN.encode() + b"\0"
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes().ljust(1 << 16) + directory)
+    assert not cli("shift", "a.tif", *STILL, "-q").err
+    assert [tags["EXIF:DateTimeOriginal"] for tags in tags_of("a.tif", "a_shifted.tif")] == [TAKEN] * 2
+
+
+@pytest.mark.parametrize(("jfif", "in_exif"), [(72, 300), (300, 72)])
+def test_of_two_resolutions_the_one_that_somebody_chose_counts(cli, jfif, in_exif):
+    block = Image.Exif()
+    block.update({282: in_exif, 283: in_exif, 296: 2})
+    Image.fromarray(PHOTO).save("a.jpg", dpi=(jfif, jfif), exif=block)
+    cli("shift", "a.jpg", *STILL, "-o", "b.tif")
+    assert Image.open("b.tif").info["dpi"] == (300, 300)

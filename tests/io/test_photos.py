@@ -316,3 +316,21 @@ def test_a_big_endian_scan_goes_into_any_format(cli, suffix):
     tifffile.imwrite("a.tif", DEEP, byteorder=">")
     cli("shift", "a.tif", *STILL, "-o", f"b{suffix}")
     assert psnr(io.read_image(f"b{suffix}"), DEEP) > 30
+
+
+@pytest.mark.parametrize("suffix", [".heic", ".avif", ".mov --codec prores"])
+def test_ten_bits_are_named_only_as_fewer_than_the_source_has(cli, suffix):
+    io.write_image("deep.png", DEEP)
+    Path("ten.dpx").write_bytes(ffmpeg_dpx(DEEP))
+    (said,) = cli("shift", "deep.png", *STILL, "-q", "-o", *f"a{suffix}".split()).err.splitlines()
+    assert sorted(re.findall(r"\d+", said)) == ["10", "16"]
+    assert not cli("enhance", "ten.dpx", "-q", "-o", *f"b{suffix}".split()).err
+    assert not cli("enhance", f"a{suffix}".split()[0], "-q", "-o", "%d.heic" if ".mov" in suffix else "c.heic").err
+
+
+@pytest.mark.parametrize("container", [False, True])
+def test_an_animated_jpeg_xl_says_that_only_its_first_frame_is_used(cli, container):
+    frames = np.stack([PHOTO, PHOTO[::-1]])
+    Path("a.jxl").write_bytes(imagecodecs.jpegxl_encode(frames, lossless=True, effort=1, usecontainer=container))
+    assert "only the first is used" in cli("shift", "a.jxl", *STILL, "-o", "b.png").err
+    assert np.array_equal(io.read_image("b.png"), PHOTO)

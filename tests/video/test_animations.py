@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from tests.helpers import ROOT
+from tests.io.photos import PHOTO, TAKEN, exif_block, tags_of
 from tests.run.videos import STILL
-from tests.video.programs import PICTURES, ffmpeg, ffprobe, times, warnings
+from tests.video.programs import PICTURES, ffmpeg, ffprobe, picture, times, warnings
 from warpcli import io
 from warpcli.errors import FileError
 from warpcli.io.video import animation
@@ -83,10 +84,27 @@ def test_a_canvas_that_the_file_cannot_fill_is_refused(refused):
     assert "its header claims" in refused("shift", "a.gif", *STILL, "-o", "out.mp4")
 
 
-def test_an_animations_metadata_is_named(cli):
-    first, second = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
-    first.save("a.webp", save_all=True, append_images=[second], xmp=b"<x:xmpmeta/>")
-    assert "XMP was left out" in cli("shift", "a.webp", *STILL, "-o", "out.mp4").err
+@pytest.mark.parametrize("name", ["a.png", "a.webp"])
+def test_an_animation_stands_upright_and_its_metadata_is_kept_or_named(cli, name):
+    first, second = map(Image.fromarray, (PHOTO, PHOTO[::-1]))
+    first.save(name, save_all=True, append_images=[second], exif=exif_block(6), lossless=True)
+    assert "left out: the EXIF data" in cli("shift", name, *STILL, "-o", "out.mp4").err
+    assert (picture("out.mp4")["width"], picture("out.mp4")["height"]) == (64, 96)
+    assert not warnings(cli("shift", name, *STILL, "-o", "%d.png"))
+    assert np.array_equal(io.read_image("2.png"), np.rot90(PHOTO[::-1], -1))
+    assert (tags_of("2.png")[0]["EXIF:DateTimeOriginal"], Image.open("2.png").getexif()[274]) == (TAKEN, 1)
+
+
+def test_an_apngs_colour_space_and_text(cli):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"cICP", bytes([9, 16, 0, 1]))
+    chunks.add_text("Title", "Dawn")
+    first, second = map(Image.fromarray, (PHOTO, PHOTO[::-1]))
+    first.save("a.png", save_all=True, append_images=[second], pnginfo=chunks)
+    (said,) = warnings(cli("shift", "a.png", *STILL, "-o", "out.mp4"))
+    assert "the text (Title)" in said and picture("out.mp4")["color_transfer"] == "smpte2084"
+    assert not warnings(cli("shift", "a.png", *STILL, "-o", "%d.png"))
+    assert Image.open("2.png").text == {"Title": "Dawn"} and b"cICP\x09\x10" in Path("2.png").read_bytes()
 
 
 def test_a_single_picture_is_no_animation_and_costs_no_pyav(cli):

@@ -316,5 +316,7 @@ def test_each_tracks_own_tags_are_kept_or_named(cli):
 def test_a_first_chapter_that_starts_late(cli):
     Path("chapters").write_text(";FFMETADATA1\n" + CHAPTER.format(500, 1000, "A"))
     ffmpeg(f"{PICTURES} -i chapters -map_chapters 1 -t 1 clip.mkv")
-    assert not warnings(cli("shift", "clip.mkv", *STILL, "-o", "out.mkv")) and labels_of("out.mkv")[1] == [(0.5, 1, "A")]
+    assert not warnings(cli("shift", "clip.mkv", *STILL, "-o", "out.mkv")) and labels_of("out.mkv")[1] == [
+        (0.5, 1, "A")
+    ]
     assert "the source's gap before the first chapter" in cli("shift", "clip.mkv", *STILL, "-o", "out.mp4").err

@@ -77,7 +77,9 @@ class Pictures(FileSource):
 
 def metadata_of(clip: Clip, n: int, max_pixels: int) -> Metadata:
     """Of the picture file that a frame is made from. What is wrong with the file is told when its turn comes."""
-    if clip.timeline.kind is FRAMES and not clip.timeline.video and Path(path := clip.origin(n).path).is_file():
+    if video := clip.timeline.video:
+        return video.still or Metadata()
+    if clip.timeline.kind is FRAMES and Path(path := clip.origin(n).path).is_file():
         with contextlib.suppress(FileError, OSError), collecting_warnings([]):
             return read_picture(path, max_pixels).metadata
     return Metadata()

@@ -90,7 +90,7 @@ class VideoSink:
         return [*([f"{missing} is missing, so the video jumps there"] if missing else []), *losses(self.output)]
 
     def convert(self, frame: Frame, device: Device) -> "VideoFrame":
-        from warpcli.io.video import frames, pyav, writer
+        from warpcli.io.video import frames, layouts, pyav, writer
 
         output = self.output
         if isinstance(frame, Picture) and output.is_of_pictures:
@@ -99,9 +99,11 @@ class VideoSink:
         deep = frame.format.bits > 8 if isinstance(frame, Yuv) else frame.pixels.dtype != np.uint8
         height, width = grid_of(frame).shape[:2]
         layout = output.layout(deep, odd=bool(height % 2 or width % 2), alpha=frame.alpha)
-        if deep and not frames.is_deep(layout) and not output.encoding.pixel_format:
-            device.notes.append(f"{output.codec.encoder} holds only 8 bits here, so the picture was reduced")
-        elif layout.name != "yuv420p" and output.is_for_players:
+        bits, kept_bits = frame.format.bits if isinstance(frame, Yuv) else frame.bits, layouts.bits_of(layout)
+        bits = min(bits, output.source.bits) if output.source else bits
+        if kept_bits < bits and not output.encoding.pixel_format:
+            device.notes.append(f"{output.codec.encoder} is encoded from {kept_bits} bits, but the source has {bits}")
+        if layout.name != "yuv420p" and output.is_for_players:
             kept = "10 bits" if deep else f"its odd size of {width}x{height}"
             device.notes.append(f"the video keeps {kept} as {layout.name}, which some players and browsers refuse")
         with pyav.failing_as(self.name, writer.CANNOT_ENCODE):

@@ -10,7 +10,7 @@ from PIL import Image
 from PIL.AvifImagePlugin import AvifImageFile
 
 from warpcli.io.images import exif, heif, profiles
-from warpcli.io.images.formats import SIZE, ImageFormat
+from warpcli.io.images.formats import HEIF_BITS, SIZE, ImageFormat
 from warpcli.io.images.libraries import check_side, pillow_encode, pillow_open, resolution_in_exif
 from warpcli.io.images.metadata import Metadata
 from warpcli.io.images.picture import Picture, quantise, widened
@@ -18,7 +18,6 @@ from warpcli.io.libraries import check_plausible, decoding
 
 _QUALITY = 90
 _SPEED = 9  # of 10. The usual 6 takes nine times as long, for a file that is 7% smaller
-_DEEP_BITS = 10
 _MOST_PIXELS_PER_BYTE = 300_000  # more than a flat picture has. The decoder would enlarge to any size that is claimed
 _LONGEST_SIDE = 16384
 
@@ -87,10 +86,10 @@ def encode(picture: Picture, quality: int | None = None) -> bytes:
         )
     primaries, transfer = tags.cicp or (1, 13)
     data = imagecodecs.avif_encode(
-        quantise(picture.pixels * np.float32((2**_DEEP_BITS - 1) / 65535), np.uint16),
+        quantise(picture.pixels * np.float32((2**HEIF_BITS - 1) / 65535), np.uint16),
         quality,
         speed=_SPEED,
-        bitspersample=_DEEP_BITS,
+        bitspersample=HEIF_BITS,
         primaries=primaries,
         transfer=transfer,
         matrix=heif.matrix_for(primaries),

@@ -44,7 +44,8 @@ def _metadata(spec: Any, stored: memoryview) -> Metadata:
     names = [what for name, what in _NOTEWORTHY.items() if name in header]
     names += ["the mark that it is logarithmic"] * (spec.get_string_attribute("dpx:Transfer") in _LOGARITHMIC)
     size = Resolution.of(1, spec.get_float_attribute("PixelAspectRatio"), per_inch=False)
-    return Metadata(resolution=size, natives=(Native("DPX", "; ".join(names), (header, bytes(stored[_COLOUR_CODES]))),))
+    own = Native("DPX", "; ".join(names), (header, bytes(stored[_COLOUR_CODES])))
+    return Metadata(resolution=size, bits=spec.get_int_attribute("oiio:BitsPerSample"), natives=(own,))
 
 
 def encode(picture: Picture) -> bytes:

@@ -27,24 +27,30 @@ FLIPS = {1: (0, 0), 2: (1, 0), 3: (1, 1), 4: (0, 1), 5: (0, 0), 6: (1, 0), 7: (1
 
 
 def upright(picture: Picture, orientation: int | None = None) -> Picture:
-    """Turns it by `orientation`, or else as its EXIF or its XMP says, and resets both, so nothing is turned twice.
+    """Turns it by `orientation`, or else as its EXIF or its XMP says, and resets both, so nothing is turned twice."""
+    orientation = orientation or asked_turn(picture.metadata)
+    layers = tuple(layer._replace(pixels=turn(layer.pixels, orientation)) for layer in picture.layers)
+    tags = once_turned(picture.metadata, orientation)
+    return replace(picture, pixels=turn(picture.pixels, orientation), layers=layers, metadata=tags)
 
-    A resolution or a colour space that only the EXIF gives is taken from it.
-    """
-    tags, in_xmp = picture.metadata, _XMP_ORIENTATION.search(picture.metadata.xmp or b"")
+
+def asked_turn(tags: Metadata) -> int:
+    in_xmp = _XMP_ORIENTATION.search(tags.xmp or b"")
+    return _Block(tags.exif or b"").number(ORIENTATION) or (int(in_xmp[2]) if in_xmp else 1)
+
+
+def once_turned(tags: Metadata, orientation: int) -> Metadata:
+    """A resolution or a colour space that only the EXIF gives is also taken from it."""
     block = _Block(tags.exif or b"")
-    orientation = orientation or block.number(ORIENTATION) or (int(in_xmp[2]) if in_xmp else 1)
-    size = tags.resolution or block.resolution()
+    size = max(filter(None, [tags.resolution, block.resolution()]), key=lambda size: size.is_chosen, default=None)
     block.reset(swap_sides=5 <= orientation <= 8)
-    tags = replace(
+    return replace(
         tags,
         exif=bytes(block.data) or None,
         calibration=_ADOBE_RGB if ADOBE_MARK.search(block.data) and not tags.has_colour_space else tags.calibration,
         xmp=_XMP_ORIENTATION.sub(rb"\g<1>1", tags.xmp) if tags.xmp else None,
         resolution=size._replace(x=size.y, y=size.x) if size and 5 <= orientation <= 8 else size,
     )
-    layers = tuple(layer._replace(pixels=turn(layer.pixels, orientation)) for layer in picture.layers)
-    return replace(picture, pixels=turn(picture.pixels, orientation), layers=layers, metadata=tags)
 
 
 def turn(pixels: Pixels, orientation: int) -> Pixels:

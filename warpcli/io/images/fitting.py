@@ -70,9 +70,13 @@ def _only(tags: Metadata, keeps: frozenset[str]) -> Metadata:
 def _with_depth(picture: Picture, to: ImageFormat, losses: list[str]) -> Picture:
     own = picture.pixels.dtype.name
     dtype = own if own in to.dtypes else to.dtypes[-1]
+    is_reduced = dtype == "uint16" and to.bits < min(picture.bits, 16)
     if dtype != own:
         clipped = ", clipped to 0..1" if own.startswith("float") and dtype.startswith("uint") else ""
-        losses.append(f"{to.name} cannot hold {own}, so the picture was converted to {dtype}{clipped}")
+        result = f"{to.bits} bits" if is_reduced else dtype
+        losses.append(f"{to.name} cannot hold {own}, so the picture was converted to {result}{clipped}")
+    elif is_reduced:
+        losses.append(f"the picture was reduced from {picture.bits} bits to {to.bits}. PNG, TIFF and JPEG XL keep all")
     if to.premultiplied is not None and picture.alpha and picture.premultiplied != to.premultiplied:
         if picture.premultiplied and picture.colours[picture.pixels[..., -1] == 0].any():
             losses.append(f"{to.name} cannot show light where there is no alpha, so glows were lost")

@@ -27,6 +27,7 @@ class ImageFormat:
     palette: int = 0  # the most channels that a palette may have
     premultiplied: bool | None = False  # None: either
     lossy: bool = False
+    bits: int = 16  # that it keeps of uint16
 
     @property
     def codec(self) -> ModuleType:
@@ -35,6 +36,7 @@ class ImageFormat:
 
 _INTEGERS, _FLOATS = ("uint8", "uint16"), ("float16", "float32")
 _FEW, _ANY = range(1, 5), range(1, 1 << 16)
+HEIF_BITS = 10  # of a deep HEIC or AVIF, as phones and browsers take them
 SIZE = frozenset({"resolution", "aspect"})
 _PHOTO = SIZE | {"icc", "exif", "xmp"}
 _ALL = _PHOTO | {"iptc", "comment"}
@@ -53,9 +55,10 @@ FORMATS = (
     RAW := ImageFormat("camera raw", "raw", _RAW_MAGIC, ()),  # it is only read
     TIFF := ImageFormat("TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", (".tif", ".tiff"), DTYPES, _ANY,
                         _PHOTO | {"iptc", "spare"}, palette=3, premultiplied=None),
-    ImageFormat("AVIF", "avif", _AVIF_MAGIC, (".avif",), _INTEGERS, (1, 3, 4), _PHOTO | {"cicp"}, lossy=True),
+    ImageFormat("AVIF", "avif", _AVIF_MAGIC, (".avif",), _INTEGERS, (1, 3, 4), _PHOTO | {"cicp"},
+                lossy=True, bits=HEIF_BITS),
     ImageFormat("HEIC", "heic", rb"....ftyp(?:hei[cxms]|mif1)", (".heic", ".heif", ".hif"), _INTEGERS, (1, 3, 4),
-                _PHOTO | {"cicp"}, lossy=True),
+                _PHOTO | {"cicp"}, lossy=True, bits=HEIF_BITS),
     ImageFormat("JPEG XL", "jxl", rb"\xff\n|\0\0\0\x0cJXL ", (".jxl",), (*_INTEGERS, *_FLOATS), (1, 3, 4), _PHOTO,
                 lossy=True),
     ImageFormat("WebP", "webp", rb"RIFF....WEBP", (".webp",), channels=(3, 4), keeps=_PHOTO, lossy=True),

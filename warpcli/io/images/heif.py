@@ -57,6 +57,7 @@ def metadata_of(file: Any) -> Metadata:
         xmp=info.get("xmp"),
         iptc=next((block["data"] for block in info["metadata"] if block["type"] == "iptc"), None),
         resolution=Resolution.of(height, width, per_inch=False),
+        bits=info["bit_depth"],
         natives=(Native("HEIC", "the HDR light levels", levels),) if levels else (),
         unread=tuple(dict.fromkeys(unread)),
     )

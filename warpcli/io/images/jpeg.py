@@ -17,7 +17,6 @@ _LOST_DATA = re.compile("premature end|bad (Huffman|arithmetic) code|instead of 
 _QUALITY = 95
 _LONGEST_SIDE = 65500
 _MOST_PIXELS_PER_BYTE = 512  # a block of 8x8 takes at least a bit
-_END = re.compile(b"\xff\xd9")
 
 
 class _Header(JpegImageFile):
@@ -35,7 +34,7 @@ def decode(data: memoryview, max_pixels: int, gpu: JpegCodec | None = None) -> P
     header = pillow_open(_Header, data, max_pixels)
     assert isinstance(header, _Header)
     check_plausible("JPEG", header.width * header.height, len(data), _MOST_PIXELS_PER_BYTE)
-    tags, caveat, grey = jpeg_segments.read(header), None, header.mode == "L"
+    tags, caveat, grey = jpeg_segments.read(header, data), None, header.mode == "L"
     pixels: Pixels = None
     if header.bits != 8:
         pixels = _decode_rare(data, header)
@@ -53,7 +52,7 @@ def _decode_rare(data: memoryview, header: _Header) -> np.ndarray:
     """One of 12 bits, or without loss, or with an odd subsampling."""
     import imagecodecs
 
-    if not header.fp or not _END.search(data, header.fp.tell()):  # the decoder would fill in the rest with grey
+    if not (header.fp and jpeg_segments.END.search(data, header.fp.tell())):  # the decoder would fill in with grey
         raise damaged("JPEG", f"it ends early, after {len(data)} bytes")
     with decoding("JPEG"):
         return widened(imagecodecs.jpeg8_decode(bytes(data)), header.bits)

@@ -4,6 +4,7 @@ import contextlib
 import re
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 from PIL.JpegImagePlugin import JpegImageFile
 
@@ -25,9 +26,12 @@ ROOM_BYTES = {
 # The others are for the pixels, for what `Metadata` has fields for, or for what lies after the picture.
 _MAKERS = {f"APP{number}": _APP0 + number for number in (*range(3, 11), 12, 15)}
 _HAS_A_CLIP = re.compile(rb"""((?:MotionPhoto|MicroVideo)(?:=["']|>))1""")
+_CLIP = re.compile(rb"\0\0\0.ftyp", re.DOTALL)
+END = re.compile(b"\xff\xd9")
+_SMALL_TRAILER_BYTES = 1024  # many phones append the time and a few settings
 
 
-def read(header: JpegImageFile) -> Metadata:
+def read(header: JpegImageFile, data: memoryview) -> Metadata:
     info, segments = header.info, header.applist
     pieces = sorted(body for _, body in segments if body.startswith(_ICC))
     resources = photoshop.resources(
@@ -38,9 +42,14 @@ def read(header: JpegImageFile) -> Metadata:
         "the extended XMP data": [(_APP1, body) for _, body in segments if body.startswith(_MORE_XMP)],
         "the maker's own data": [(_MAKERS[name], body) for name, body in segments if name in _MAKERS],
     }
+    others, trailer = _other_pictures(header), _trailer(header, data)
+    has_clip = clips or _CLIP.search(trailer)
+    rest_bytes = len(trailer.translate(None, b"\0\xff")) - sum(other["Size"] for other in others)  # less the padding
+    is_more = any("Thumbnail" not in other["Attribute"]["MPType"] for other in others)  # than a camera's preview
     unread = {
-        "the motion photo's clip": clips,
-        "the HDR gain map" if b"hdrgm" in xmp else "the extra pictures": _has_more_pictures(header),
+        "the motion photo's clip": has_clip,
+        "the HDR gain map" if b"hdrgm" in xmp else "the extra pictures": is_more,
+        "the data after the picture": rest_bytes > _SMALL_TRAILER_BYTES and not has_clip,
         "the content credentials": any(name == "APP11" for name, _ in segments),
     }
     unit, (x, y) = info.get("jfif_unit", 0), info.get("jfif_density", (1, 1))
@@ -57,12 +66,17 @@ def read(header: JpegImageFile) -> Metadata:
     )
 
 
-def _has_more_pictures(header: JpegImageFile) -> bool:
-    """Many cameras add only a preview."""
+def _other_pictures(header: JpegImageFile) -> list[Any]:
     with contextlib.suppress(Exception):
-        entries = (header._getmp() or {})[0xB002]
-        return any("Thumbnail" not in entry["Attribute"]["MPType"] for entry in entries[1:])
-    return False
+        return (header._getmp() or {})[0xB002][1:]
+    return []
+
+
+def _trailer(header: JpegImageFile, data: memoryview) -> bytes:
+    """What follows the picture. A file that ends as a JPEG does is not searched, unless its XMP lists more."""
+    if not header.fp or (END.match(data[-2:]) and b"Container:Directory" not in header.info.get("xmp", b"")):
+        return b""
+    return bytes(data[end.end() :]) if (end := END.search(data, header.fp.tell())) else b""
 
 
 def with_segments(data: bytes | memoryview, tags: Metadata) -> bytes | memoryview:

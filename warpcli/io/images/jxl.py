@@ -13,14 +13,14 @@ from warpcli.io.images.boxes import boxes
 from warpcli.io.images.formats import ImageFormat
 from warpcli.io.images.libraries import resolution_in_exif
 from warpcli.io.images.metadata import Cicp, Metadata
-from warpcli.io.images.picture import Picture
+from warpcli.io.images.picture import ONLY_THE_FIRST, Picture
 from warpcli.io.libraries import decoding
 
 _KIND = "JPEG XL", ".jxl"
 _CONTAINER = b"\0\0\0\x0cJXL \r\n\x87\n" + b"\0\0\0\x14ftypjxl \0\0\0\0jxl "
 _LARGEST_BOX_BYTES = 1 << 24
 _SHORTEST_BYTES = 128  # the library takes a shorter file for no JPEG XL
-_HEAD_BYTES = 16
+_HEAD_BYTES = 40
 _RATIOS = (None, (1, 1), (6, 5), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
 _LINEAR = 8
 _EFFORT = 3  # of 10; the usual 7 takes five times as long
@@ -29,11 +29,12 @@ _EFFORT = 3  # of 10; the usual 7 takes five times as long
 def decode(data: memoryview, max_pixels: int) -> Picture:
     with decoding(_KIND[0]):
         found = _boxes(data)
-    start = found.get(b"jxlc") or found.get(b"jxlp", b"")[4:] or bytes(data[:_HEAD_BYTES])
-    check_size(*_size(start), max_pixels)
+    header = _Header(found.get(b"jxlc") or found.get(b"jxlp", b"")[4:] or bytes(data[:_HEAD_BYTES]))
+    check_size(*header.size, max_pixels)
     with _opened(data, max_pixels) as file:
         spec = file.spec()
-        pixels = oiio.pixels_of(_KIND[0], file)
+        # OpenImageIO would give an animation's last frame.
+        pixels = imagecodecs.jpegxl_decode(bytes(data), 0) if header.is_animated else oiio.pixels_of(_KIND[0], file)
     codes, icc = spec.getattribute("CICP"), spec.getattribute("ICCProfile")
     cicp = Cicp.unless_ordinary(*codes[:2]) if codes else None
     block = found.get(b"Exif", b"")
@@ -42,10 +43,12 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
         cicp=cicp,
         exif=block[4 + int.from_bytes(block[:4]) :] or None,
         xmp=found.get(b"xml "),
+        bits=spec.getattribute("oiio:BitsPerSample"),
         unread=("the gain map",) * (b"jhgm" in found),
     )
     is_coarse = cicp and cicp.transfer == _LINEAR and pixels.dtype == np.uint8
     caveat = "is decoded to 8 bits of linear light, so its shadows may show bands" if is_coarse else None
+    caveat = ONLY_THE_FIRST if header.is_animated else caveat
     return exif.upright(replace(Picture.of(pixels), metadata=tags, caveat=caveat), 1)  # the decoder has turned it
 
 
@@ -66,21 +69,37 @@ def _boxes(data: memoryview) -> dict[bytes, bytes]:
     return found
 
 
-def _size(stream: bytes) -> tuple[int, int]:
-    """The library decodes the whole picture before it tells its size."""
-    bits = int.from_bytes(stream[2:], "little")
+class _Header:
+    """The library decodes the whole picture before it tells its size, and never tells of an animation."""
 
-    def take(count: int) -> int:
-        nonlocal bits
-        bits, value = divmod(bits, 1 << count)
+    def __init__(self, stream: bytes) -> None:
+        self._bits = int.from_bytes(stream[2:], "little")
+        self.size, self.is_animated = self._size(), False
+        if not self._take(1) and self._take(1):  # not all is as by default, and there are extra fields
+            self._take(3)  # the orientation
+            if self._take(1):
+                self._size()  # for display
+            if self._take(1):
+                self._skip_preview()
+            self.is_animated = bool(self._take(1))
+
+    def _take(self, count: int) -> int:
+        self._bits, value = divmod(self._bits, 1 << count)
         return value
 
-    def side() -> int:
-        return 8 * (1 + take(5)) if in_eighths else 1 + take((9, 13, 18, 30)[take(2)])
+    def _size(self) -> tuple[int, int]:
+        def side() -> int:
+            return 8 * (1 + self._take(5)) if in_eighths else 1 + self._take((9, 13, 18, 30)[self._take(2)])
 
-    in_eighths = take(1)
-    height, ratio = side(), _RATIOS[take(3)]
-    return height * ratio[0] // ratio[1] if ratio else side(), height
+        in_eighths = self._take(1)
+        height, ratio = side(), _RATIOS[self._take(3)]
+        return height * ratio[0] // ratio[1] if ratio else side(), height
+
+    def _skip_preview(self) -> None:
+        lengths = (0, 0, 5, 9) if self._take(1) else (6, 8, 10, 12)
+        self._take(lengths[self._take(2)])
+        if not self._take(3):  # no ratio, so a width
+            self._take(lengths[self._take(2)])
 
 
 def narrowed(to: ImageFormat, picture: Picture) -> ImageFormat:

@@ -61,14 +61,17 @@ def pillow_decode(reader: type["ImageFile"], data: memoryview, max_pixels: int) 
             if "transparency" in info:
                 palette = np.column_stack([palette, np.uint8(255) * (np.arange(len(palette)) != info["transparency"])])
         caveat = ONLY_THE_FIRST if getattr(image, "is_animated", False) else None
-    tags = Metadata(
+    return upright(replace(Picture.of(pixels), palette=palette, metadata=pillow_metadata(info), caveat=caveat))
+
+
+def pillow_metadata(info: dict[Any, Any]) -> Metadata:
+    return Metadata(
         icc=info.get("icc_profile") or None,
         exif=info.get("exif"),
         xmp=info.get("xmp"),
         comment=info.get("comment"),
         resolution=Resolution.of(*(round(dpi, 1) for dpi in info.get("dpi", (0, 0)))),
     )
-    return upright(replace(Picture.of(pixels), palette=palette, metadata=tags, caveat=caveat))
 
 
 def pillow_encode(picture: Picture, kind: str, **options: Any) -> bytes:

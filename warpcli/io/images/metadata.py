@@ -47,6 +47,10 @@ class Resolution(NamedTuple):
         return self if self.per_inch else self._replace(x=self.y, y=self.x)
 
     @property
+    def is_chosen(self) -> bool:
+        return not (self.per_inch and self.x == self.y and round(self.x) in _SCREEN_DPI)
+
+    @property
     def pixel_aspect(self) -> float:
         return self.y / self.x
 
@@ -69,6 +73,7 @@ class Metadata:
     iptc: bytes | None = None
     comment: bytes | None = None
     resolution: Resolution | None = None
+    bits: int | None = None  # of the file's samples, where its format has depths that no dtype has
     natives: tuple[Native, ...] = ()
     unread: tuple[str, ...] = ()  # what the source holds, and no output gets
 

@@ -55,6 +55,11 @@ class Picture:
         return cls(where.astype(np.uint8) * np.uint8(255))
 
     @property
+    def bits(self) -> int:
+        """The depth of its source, which its dtype may exceed."""
+        return min(8 * self.pixels.dtype.itemsize, self.metadata.bits or 64)
+
+    @property
     def channels(self) -> int:
         return 1 if self.pixels.ndim == 2 else self.pixels.shape[2]
 

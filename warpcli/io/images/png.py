@@ -13,6 +13,7 @@ from warpcli.io.files import check_size
 from warpcli.io.images import png_chunks
 from warpcli.io.images.exif import upright
 from warpcli.io.images.libraries import opencv_decode, pillow_open
+from warpcli.io.images.metadata import Metadata
 from warpcli.io.images.picture import ONLY_THE_FIRST, Picture, quantise, white
 from warpcli.io.libraries import check_plausible, damaged, decoding
 
@@ -59,13 +60,20 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
             key = int.from_bytes(transparency) % 2**bits * top // (2**bits - 1)
             pixels = np.dstack([pixels, np.where(pixels == key, 0, top).astype(pixels.dtype)])
         picture = Picture.of(pixels)
-    tags = png_chunks.read(
-        (kind, bytes(chunk[8:-4])) for kind, chunk in chunks if kind[:1].islower() and kind != b"fdAT"
-    )
     if bytes(bodies.get(b"cICP", b"")[3:]) == b"\0":  # as video has it
         picture = picture.recoloured(_with_full_range)
     caveat = ONLY_THE_FIRST if int.from_bytes(bodies.get(b"acTL", b"")[:4]) > 1 else None
-    return upright(replace(picture, metadata=tags, caveat=caveat))
+    return upright(replace(picture, metadata=_metadata(chunks), caveat=caveat))
+
+
+def metadata_of(data: memoryview) -> Metadata:
+    return _metadata(_chunks(data))
+
+
+def _metadata(chunks: Iterable[tuple[bytes, memoryview]]) -> Metadata:
+    return png_chunks.read(
+        (kind, bytes(chunk[8:-4])) for kind, chunk in chunks if kind[:1].islower() and kind != b"fdAT"
+    )
 
 
 def _with_full_range(colours: np.ndarray) -> np.ndarray:

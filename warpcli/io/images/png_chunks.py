@@ -16,6 +16,8 @@ _TEXTS = (b"tEXt", b"zTXt", b"iTXt")
 _COLOURS = (b"gAMA", b"cHRM", b"sRGB")
 _SCALES = (b"sCAL", b"pCAL")
 _LIGHT_LEVELS = (b"cLLI", b"mDCV", b"cLLi", b"mDCv")
+_NOT_MISSED = (b"tRNS", b"acTL", b"fcTL", b"bKGD", b"tIME", b"sBIT", b"hIST", b"sPLT", b"iDOT")
+_UNREAD = {b"caBX": "the content credentials", b"gmAP": "the HDR gain map", b"gdAT": "the HDR gain map"}
 _XMP, _COMMENT = b"XML:com.adobe.xmp", b"Comment"
 _HEX = b"Raw profile type "  # how ImageMagick, GIMP and ExifTool store what PNG has no chunk for
 _HEX_FIELDS = {b"exif": "exif", b"APP1": "exif", b"xmp": "xmp", b"iptc": "iptc", b"8bim": "iptc"}
@@ -27,10 +29,10 @@ Chunk = tuple[bytes, bytes]
 
 
 def read(chunks: Iterable[Chunk]) -> Metadata:
-    """Text, and chunks that nobody knows but are marked as safe to copy, are carried as they are."""
+    """Text, and chunks that nobody knows but are marked as safe to copy, are carried. The rest are named."""
     fields: dict[str, Any] = {}
     own: dict[str, list[Chunk]] = {}  # by what a warning calls them
-    keys = []
+    keys, unread = [], []
     for kind, body in chunks:
         key = body.partition(b"\0")[0]
         with contextlib.suppress(ValueError, struct.error, isal_zlib.error):  # type: ignore[arg-type]
@@ -43,12 +45,14 @@ def read(chunks: Iterable[Chunk]) -> Metadata:
                 own.setdefault("", []).append((kind, body))
             elif kind in _LIGHT_LEVELS:
                 own.setdefault("the HDR light levels", []).append((kind, body))
-            elif kind[:1].islower() and (kind[3:].islower() or kind in _SCALES):
+            elif kind[3:].islower() or kind in _SCALES:
                 own.setdefault(f"the {kind.decode()} chunk", []).append((kind, body))
+            elif kind not in _NOT_MISSED:
+                unread.append(_UNREAD.get(kind, f"the {kind.decode()} chunk"))
     names = {"text": f"the text ({listed(dict.fromkeys(keys), 6)})" if keys else ""}
     natives = tuple(Native("PNG", names.get(what, what), kept) for what, kept in own.items())
     calibration = None if fields.get("icc") or "cicp" in fields else _calibration(dict(own.get("", ())))
-    return Metadata(**fields, calibration=calibration, natives=natives)
+    return Metadata(**fields, calibration=calibration, natives=natives, unread=tuple(dict.fromkeys(unread)))
 
 
 def _fields(kind: bytes, key: bytes, body: bytes, known: dict[str, Any]) -> dict[str, Any]:

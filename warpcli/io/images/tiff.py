@@ -34,6 +34,8 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
         page = full[0] if full else _only_thumbnails(file, pages)
         _check(page, len(data), max_pixels)
         picture = _read(page, data, tiff_tags.read(file, [pages[0], page]))
+        if any(other.is_mask for other in pages):
+            picture = picture.with_metadata(unread=(*picture.metadata.unread, "the transparency mask"))
         orientation = page.tags.valueof(exif.ORIENTATION) or pages[0].tags.valueof(exif.ORIENTATION)
     pixels = picture.pixels[..., 0] if picture.channels == 1 else picture.pixels
     picture = replace(picture, pixels=pixels, caveat=ONLY_THE_FIRST if len(full) > 1 else None)

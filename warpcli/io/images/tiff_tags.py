@@ -103,7 +103,7 @@ class _Copier:
             is_repeated = code in _DIRECTORIES and code in self.seen
             self.seen.add(code)
             try:
-                copies += [] if code in _APART or is_repeated or tag.dtype >= _LONG8 else [self._copy(tag)]
+                copies += [] if code in _APART or is_repeated else [self._copy(tag)]
             except (ValueError, struct.error):
                 self.has_failed = True
         return copies
@@ -111,7 +111,7 @@ class _Copier:
     def _copy(self, tag: tifffile.TiffTag) -> Tag:
         if tag.code in _DIRECTORIES:
             return Tag(tag.code, exif.LONG, 1, self.copy(_directory(self._file, tag.valueoffset)))
-        if tag.valuebytecount > self._room_bytes:
+        if tag.valuebytecount > self._room_bytes or tag.dtype >= _LONG8:  # only a BigTIFF has 64-bit integers
             raise ValueError
         self._room_bytes -= tag.valuebytecount
         return Tag(tag.code, tag.dtype, tag.count, tag.astuple()[3])

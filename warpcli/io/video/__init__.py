@@ -92,7 +92,7 @@ class Video:
     other_tracks: tuple[str, ...] = ()  # "sound", "subtitles" and "attachments", of those that it has
     unkept: tuple[str, ...] = ()  # the names of what it has that no output keeps
     warnings: tuple[str, ...] = ()  # what the user should be told of it, whatever the output
-    is_animation: bool = False  # a GIF, APNG or WebP
+    still: Metadata | None = None  # what an animated GIF, APNG or WebP carries, as a picture's file does
     pipe: "Pipe | None" = None  # what to read, where there is no file
 
     def __len__(self) -> int:
@@ -106,7 +106,18 @@ class Video:
     def metadata(self) -> Metadata:
         """What each of its frames carries as a picture."""
         size = Resolution.of(aspect.denominator, aspect.numerator, False) if (aspect := self.upright_aspect) else None
-        return Metadata(icc=self.icc, cicp=None if self.icc else self.colours.space, resolution=size)
+        space = None if self.icc else self.colours.space
+        return self.still or Metadata(icc=self.icc, cicp=space, resolution=size, bits=self.bits)
+
+    @property
+    def is_animation(self) -> bool:
+        return self.still is not None
+
+    @cached_property
+    def bits(self) -> int:
+        import av
+
+        return max(part.bits for part in av.VideoFormat(self.pixel_format).components)
 
     @cached_property
     def has_one_rate(self) -> bool:

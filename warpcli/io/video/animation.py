@@ -4,7 +4,6 @@ import importlib
 import os
 import re
 from collections.abc import Generator
-from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate, count, islice
 from pathlib import Path
@@ -12,7 +11,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from warpcli.io.files import FormatError, check_size, naming
+from warpcli.io.files import FormatError, check_size, naming, read_file
+from warpcli.io.images import exif
+from warpcli.io.images.libraries import pillow_metadata
+from warpcli.io.images.metadata import Metadata
 from warpcli.io.libraries import check_plausible, damaged, decoding
 from warpcli.io.video import Colours, Video
 from warpcli.io.video.clock import Clock
@@ -26,14 +28,14 @@ if TYPE_CHECKING:
 _MAGIC = {"GIF": rb"GIF8[79]a", "PNG": rb"\x89PNG", "WebP": rb"RIFF....WEBPVP8X"}
 _ENDINGS = {"GIF": b"\0;", "PNG": b"IEND"}
 _TAIL_BYTES = 256  # some programs leave a few bytes after the ending
-_METADATA = {"exif": "EXIF", "xmp": "XMP"}  # by Pillow's keys
 _ROOMY_PIXELS = 1 << 24  # small frames may lie on a canvas of up to this size, which takes no bytes
 _MOST_PIXELS_PER_BYTE = 100_000  # of all frames together, each of which may change only one pixel
+_FORMATS = {1: ("rgb24", "rgba"), 2: ("rgb48le", "rgba64le")}  # by a sample's bytes, and then by alpha
 _TICK = Fraction(1, 90_000)
 # Browsers show a frame that claims to last 10 ms or less for 100 ms, and files are made to suit them.
 _TOO_SHORT, _USUAL = Fraction(1, 100), Fraction(1, 10)
 
-Frames = Generator[tuple["VideoFrame", Fraction], None, None]  # each in RGBA, with the seconds that it lasts
+Frames = Generator[tuple[np.ndarray, Fraction], None, None]  # each in RGBA, with the seconds that it lasts
 
 
 def probe(path: str, max_pixels: int) -> Video | None:
@@ -46,8 +48,8 @@ def probe(path: str, max_pixels: int) -> Video | None:
         file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
         if _ENDINGS.get(kind, b"") not in file.read():
             raise damaged(kind, "its end is missing")
-        unkept = tuple(name for key, name in _METADATA.items() if image.info.get(key))
-        return replace(_describe(path, _frames(path, max_pixels)), unkept=unkept, icc=image.info.get("icc_profile"))
+        tags = _metadata(path, image)
+        return _describe(path, _frames(path, max_pixels), exif.once_turned(tags, exif.asked_turn(tags)))
 
 
 class Reader:
@@ -58,12 +60,15 @@ class Reader:
         self._frames, self._next = _frames(video.path, max_pixels), 0
 
     def read(self, index: int) -> "VideoFrame":
+        from av import VideoFrame
+
         if index < self._next:
             self.close()
             self._frames, self._next = _frames(self._video.path, self._max_pixels), 0
         with naming(self._video.path):
-            for frame, _ in islice(self._frames, index - self._next, None):
+            for pixels, _ in islice(self._frames, index - self._next, None):
                 self._next = index + 1
+                frame = VideoFrame.from_ndarray(pixels, _FORMATS[pixels.itemsize][True])
                 return frame.reformat(format=self._video.pixel_format, threads=1)
             raise FormatError("changed while the job ran. Run it again")
 
@@ -91,20 +96,28 @@ def _animation(file: BinaryIO, kind: str) -> "ImageFile | None":
         return None
 
 
-def _describe(path: str, frames: Frames) -> Video:
+def _metadata(path: str, image: "ImageFile") -> Metadata:
+    if image.format != "PNG":
+        return pillow_metadata(image.info)
+    from warpcli.io.images import png
+
+    return png.metadata_of(read_file(path))
+
+
+def _describe(path: str, frames: Frames, still: Metadata) -> Video:
     """Most animations use transparency only to leave pixels as they were, so the frames must tell if there is alpha."""
     durations, alpha = [], False
     for frame, seconds in frames:
         durations.append(round((seconds if seconds > _TOO_SHORT else _USUAL) / _TICK))
-        if (pixels := len(durations) * frame.width * frame.height) > 4 * _ROOMY_PIXELS:
+        if (pixels := len(durations) * frame[..., 0].size) > 4 * _ROOMY_PIXELS:
             check_plausible("animation", pixels, Path(path).stat().st_size, _MOST_PIXELS_PER_BYTE)
-        alpha = alpha or bool(np.invert(frame.to_ndarray()[..., 3]).any())
+        alpha = alpha or bool(np.invert(frame[..., 3]).any())
     if not durations:
         raise FormatError("has no frames")
     return Video(
         path=path,
-        size=(frame.width, frame.height),
-        pixel_format=frame.format.name if alpha else {"rgba": "rgb24", "rgba64le": "rgb48le"}[frame.format.name],
+        size=(frame.shape[1], frame.shape[0]),
+        pixel_format=_FORMATS[frame.itemsize][alpha],
         chroma_location="left",
         times=[0, *accumulate(durations)],
         key_frames=[],
@@ -114,7 +127,7 @@ def _describe(path: str, frames: Frames) -> Video:
         clock=Clock(),
         light=Light(),
         labels=Labels(),
-        is_animation=True,
+        still=still,
     )
 
 
@@ -126,26 +139,22 @@ def _frames(path: str, max_pixels: int) -> Frames:
         check_size(*image.size, max_pixels)
         if (pixels := image.width * image.height) > _ROOMY_PIXELS:
             check_plausible(kind, pixels // 8, os.fstat(file.fileno()).st_size)
-        if kind == "PNG":
-            yield from _from_ffmpeg(path, max_pixels)
-        else:
-            with decoding(kind):
-                yield from _from_pillow(image)
+        orientation = exif.asked_turn(_metadata(path, image))
+        for frame, seconds in _from_ffmpeg(path, max_pixels) if kind == "PNG" else _from_pillow(kind, image):
+            yield exif.turn(frame, orientation), seconds
 
 
-def _from_pillow(image: Any) -> Frames:
-    from av import VideoFrame
-
+def _from_pillow(kind: str, image: Any) -> Frames:
     size = image.size
-    for index in count():
-        try:
-            image.seek(index)
-        except EOFError:
-            return
-        if image.size != size:
-            raise damaged(image.format, f"frame {index + 1} lies outside the picture")
-        pixels = np.asarray(image.convert("RGBA"))
-        yield VideoFrame.from_ndarray(pixels, "rgba"), Fraction(image.info.get("duration", 0)) / 1000
+    with decoding(kind):
+        for index in count():
+            try:
+                image.seek(index)
+            except EOFError:
+                return
+            if image.size != size:
+                raise damaged(kind, f"frame {index + 1} lies outside the picture")
+            yield np.asarray(image.convert("RGBA")), Fraction(image.info.get("duration", 0)) / 1000
 
 
 def _from_ffmpeg(path: str, max_pixels: int) -> Frames:
@@ -155,5 +164,5 @@ def _from_ffmpeg(path: str, max_pixels: int) -> Frames:
 
     with picture_stream(path, max_pixels) as stream:
         for frame in stream.container.decode(stream):
-            layout = "rgba64le" if is_deep(frame.format) else "rgba"
-            yield frame.reformat(format=layout, threads=1), frame.duration * stream.time_base
+            layout = _FORMATS[1 + is_deep(frame.format)][True]
+            yield frame.reformat(format=layout, threads=1).to_ndarray(), frame.duration * stream.time_base

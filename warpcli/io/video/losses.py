@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-import av
-
 from warpcli.io.video import Y4M, Video, in_words
-from warpcli.io.video.layouts import bits_of
 from warpcli.io.video.output import VideoOutput
 
 EVENED = "this format has one frame rate, so the timestamps were evened out"
@@ -30,7 +27,7 @@ def losses(output: VideoOutput) -> Iterator[str]:
 
 
 def _of_source(output: VideoOutput, source: Video) -> Iterator[str]:
-    profile = ["ICC profile"] * bool(source.icc and not output.is_of_pictures)
+    profile = ["ICC profile"] * bool(source.icc)
     if output.container == Y4M:
         yield from _left_out("YUV4MPEG2 holds only pictures", [*source.extras, *profile])
     else:
@@ -51,10 +48,6 @@ def _to_codec(output: VideoOutput, source: Video) -> Iterator[str]:
     encoder = output.codec.encoder
     if source.light.names and not (source.light.parameters(encoder) or output.holds_light):
         yield f"{encoder} has no place here for the {in_words(source.light.names)}. --codec hevc has"
-    if output.is_master and not output.encoding.pixel_format:
-        own, kept = av.VideoFormat(source.pixel_format), output.layout(False, False, False)
-        if 8 < (bits := bits_of(kept)) < bits_of(own):
-            yield f"{encoder} is encoded from {bits} bits, where the source is decoded to {bits_of(own)}"
 
 
 def _left_out(cause: str, names: Sequence[str]) -> list[str]:

@@ -39,7 +39,7 @@ class VideoOutput:
     path: str
     encoding: Encoding
     source: Video | None
-    still: Metadata = Metadata()  # of the first picture, where it is made from picture files
+    still: Metadata = Metadata()  # of the first picture, where it is made from picture files or an animation
 
     def __post_init__(self) -> None:
         if not holds(self.container, self.codec.encoder):
@@ -97,7 +97,7 @@ class VideoOutput:
         if self.is_old:
             colours = Colours(BT601, FULL_RANGE if self.codec.encoder == "mjpeg" else 1)
         else:
-            colours = self.source.colours if self.source else self._colours_of_stills()
+            colours = self.source.colours if self.source and not self.is_of_pictures else self._colours_of_stills()
         if self.container == Y4M and not (self.source and is_yuv(av.VideoFormat(self.source.pixel_format))):
             colours = colours._replace(matrix=BT601, range=1)  # what FFmpeg will take it for
         if "yuvj" in (self.encoding.pixel_format or ""):
@@ -146,7 +146,7 @@ class VideoOutput:
 
     @property
     def pixel_aspect(self) -> Fraction | None:
-        if self.source is None:
+        if self.source is None or self.is_of_pictures:
             size = self.still.resolution
             return Fraction(size.pixel_aspect).limit_denominator(1000) or None if size and size.x != size.y else None
         return self.source.pixel_aspect if self.holds_rotation else self.source.upright_aspect
