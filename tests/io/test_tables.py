@@ -50,6 +50,8 @@ def test_a_header_keeps_its_axes(tmp_path, names, separator, comments):
         "Table 1\nOffsets, 2024\n\ndy,dx\npx,px\n0,1\n-5,2\n7,3",
         "# one row for each channel, one column for each axis\n1,0\n2,-5\n3,7",
         "# my offsets\n1 0\n2 -5 # green\n3 7",
+        "```csv\ndx,dy\n1,0\n2,(5)\n3,7\n```",
+        "1;0\n2;5-\n3;7",
         "My offsets\n1,0\n2,-5\n3,7",
         "dy;dx\n0,0;1,0\n\N{MINUS SIGN}5,0;2,0\n7,0;3,0",
         '"Y, px","X, px"\n"0","1"\n"-5","2"\n"7","3"',
@@ -85,7 +87,8 @@ def test_a_table_that_could_mean_two_things(tmp_path, text, message):
 
 
 @pytest.mark.parametrize(("header", "order"), [("shift_y,shift_x", "dy,dx"), ("shift_x,shift_y", "dx,dy")])
-def test_a_bad_row_is_told_its_headers_order(tmp_path, header, order):
-    (tmp_path / "a.csv").write_text(f"{header}\n1,2\n3,oops\n")
-    with pytest.raises(WarpcliError, match=f"line 3 .* two whole numbers, {order}"):
+@pytest.mark.parametrize(("rows", "line"), [("1,2\n3,oops", 3), ("3,oops\n1,2", 2)])
+def test_a_bad_row_is_told_its_headers_order(tmp_path, header, order, rows, line):
+    (tmp_path / "a.csv").write_text(f"{header}\n{rows}\n")
+    with pytest.raises(WarpcliError, match=f"line {line} .* two whole numbers, {order}"):
         read_table(tmp_path / "a.csv")

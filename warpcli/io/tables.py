@@ -16,6 +16,7 @@ from warpcli.warning import warn
 _FARTHEST = 2**31  # past any image's side
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but a spreadsheet's #N/A or #REF! is a bad cell
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([0-9.]+)\)|([0-9.]+)-)$")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _SEPARATORS = ";|\t,"  # the comma last, since beside any other it may be a decimal one
 
@@ -44,20 +45,24 @@ def _parse(data: bytes) -> tuple[np.ndarray, str | None]:
     )
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     lines = [_Line.of(*line) for line in enumerate(text.splitlines(), 1)]
-    lines = [line for line in lines if any(line.cells)]
+    lines = [line for line in lines if any(line.cells) and not line.text.startswith("```")]
     first = next((line for line in lines if line.numbers > 1), None) or next((ln for ln in lines if ln.numbers), None)
     if not first:
         raise FormatError("has no rows. Give a row of dx,dy for each channel")
     above = lines[: lines.index(first)]
-    header, doubt = None, None
+    header, doubt, start = None, None, len(above)
     for line in reversed(above):
         if header := line.as_header(first):
             break
         if line.numbers and (line.separator or _NUMBER.fullmatch(line.cells[0])):  # a bad row, and not "Table 1"
-            line.offset(None)
+            start = lines.index(line)
         doubt = doubt or (line.text if line.could_head(first) else None)
-    rows = [line.offset(header) for line in lines[len(above) :] if not line.is_comment]
+    rows = [line.offset(header) for line in lines[start:] if not line.is_comment]
     return np.array(rows), None if header else doubt
+
+
+def _plain(cell: str) -> str:
+    return _ACCOUNTANTS_MINUS.sub(r"-\1\2", cell.strip().strip("\"',"))
 
 
 class _Line(NamedTuple):
@@ -77,7 +82,7 @@ class _Line(NamedTuple):
         readings = []
         for separator in [own for own in _SEPARATORS if own in unquoted] or [""]:
             cells = next(csv.reader([text], delimiter=separator or " ", skipinitialspace=True), [])
-            readings.append(cls(number, text, is_comment, separator, [cell.strip().strip("\"',") for cell in cells]))
+            readings.append(cls(number, text, is_comment, separator, list(map(_plain, cells))))
         return max(readings, key=lambda line: line.numbers)  # a cell of text may hold another separator
 
     @property
