@@ -31,7 +31,7 @@ def plans(source: Any, container: str, master: bool, video: Video) -> Iterator[P
         yield partial(Copy, source)
     if not can_decode(source, video):
         return
-    cause = "its clock jumps" if jumps else f"the container is no place for {coder.codec.canonical_name}"
+    cause = "its clock jumps" if jumps else f"{coder.codec.canonical_name} does not suit this container"
     encode = partial(partial, Encoder, source, cause)
     rate = 48000 if container == "mxf" else coder.rate
     is_deep = coder.codec.lossless and coder.format is not None and coder.format.bits > 16
