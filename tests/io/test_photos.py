@@ -334,3 +334,12 @@ def test_an_animated_jpeg_xl_says_that_only_its_first_frame_is_used(cli, contain
     Path("a.jxl").write_bytes(imagecodecs.jpegxl_encode(frames, lossless=True, effort=1, usecontainer=container))
     assert "only the first is used" in cli("shift", "a.jxl", *STILL, "-o", "b.png").err
     assert np.array_equal(io.read_image("b.png"), PHOTO)
+
+
+def test_a_flat_avif_is_read_but_is_not_enlarged_to_a_false_size(tmp_path):
+    data = bytes(imagecodecs.avif_encode(np.zeros((1000, 1500, 3), np.uint8), 50, speed=10))
+    (tmp_path / "a.avif").write_bytes(data)
+    assert len(data) < 1500 and io.read_image(tmp_path / "a.avif").shape == (1000, 1500, 3)
+    (tmp_path / "a.avif").write_bytes(data.replace(struct.pack(">II", 1500, 1000), struct.pack(">II", 9000, 9000)))
+    with pytest.raises(WarpcliError, match="claims 9000x9000 pixels, and it holds fewer"):
+        io.read_image(tmp_path / "a.avif")

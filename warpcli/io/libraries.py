@@ -11,7 +11,8 @@ from warpcli.io.files import FormatError
 
 DEFLATE_RATIO = 1032  # the best that there can be
 _NOT_DAMAGE = re.compile(
-    "unsupported|not (yet )?(supported|implemented)|cannot handle|requires the|palette size", re.IGNORECASE
+    "unsupported|not (yet )?(supported|implemented)|cannot handle|requires the|palette size|exceeds limit",
+    re.IGNORECASE,
 )
 
 

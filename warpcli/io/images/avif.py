@@ -1,6 +1,7 @@
 """AVIF. Pillow writes its metadata but only 8 bits, and imagecodecs its depth and colour codes but nothing else."""
 
 import contextlib
+import io
 import struct
 from dataclasses import replace
 
@@ -14,24 +15,34 @@ from warpcli.io.images.formats import HEIF_BITS, SIZE, ImageFormat
 from warpcli.io.images.libraries import check_side, pillow_encode, pillow_open, resolution_in_exif
 from warpcli.io.images.metadata import Metadata
 from warpcli.io.images.picture import Picture, quantise, widened
-from warpcli.io.libraries import check_plausible, decoding
+from warpcli.io.libraries import damaged, decoding
 
 _QUALITY = 90
 _SPEED = 9  # of 10. The usual 6 takes nine times as long, for a file that is 7% smaller
-_MOST_PIXELS_PER_BYTE = 300_000  # more than a flat picture has. The decoder would enlarge to any size that is claimed
+_LIKELY_PIXELS_PER_BYTE = 1000  # only a flat picture has more
 _LONGEST_SIDE = 16384
 
 
 def decode(data: memoryview, max_pixels: int) -> Picture:
     header, properties = heif.open_header("AVIF", data, max_pixels)
-    check_plausible("AVIF", header.size[0] * header.size[1], len(data), _MOST_PIXELS_PER_BYTE)
     with decoding("AVIF"):
+        if header.size[0] * header.size[1] > _LIKELY_PIXELS_PER_BYTE * len(data):
+            _check_coded_size(data, *header.size)
         # Pillow gives the container's own turn in place of the one in the EXIF, which does not count.
         orientation = pillow_open(AvifImageFile, data, max_pixels).getexif().get(exif.ORIENTATION, 1)
         pixels = widened(imagecodecs.avif_decode(bytes(data), 0, numthreads=1), header.info["bit_depth"])
         pixels = _cropped(pixels, header.size[:: -1 if orientation >= 5 else 1], properties)
     picture = replace(Picture.of(pixels), metadata=heif.metadata_of(header), caveat=heif.caveat_of(header, properties))
     return exif.upright(picture, orientation)
+
+
+def _check_coded_size(data: memoryview, width: int, height: int) -> None:
+    """libavif would enlarge the picture to any size that is claimed. FFmpeg tells each tile's true size."""
+    import av
+
+    with av.open(io.BytesIO(data), "r", "mov") as file:
+        if sum(tile.width * tile.height for tile in file.streams.video) < width * height:
+            raise damaged("AVIF", f"its header claims {width}x{height} pixels, and it holds fewer")
 
 
 def _cropped(pixels: np.ndarray, size: tuple[int, int], properties: bytes) -> np.ndarray:
