@@ -10,7 +10,7 @@ from PIL import Image
 
 from tests.helpers import SAMPLES, contents, identity_grid, noise
 from tests.io.photos import ADOBE_RGB, XMP, exif_block
-from tests.run.videos import planes_of, write_clip
+from tests.run.videos import noise_frame, planes_of, write_clip, write_video
 from warpcli import io
 from warpcli.flow.metrics import psnr
 from warpcli.io.images import read_picture
@@ -150,6 +150,30 @@ def test_video_agrees_with_the_cpus(cli, command, turn):
         options = ["--codec", "ffv1", "--pixel-format", "same", *rest, "--device", device, "--timings", "-", "-y"]
         assert json.loads(cli(name, "clip.mp4", *options, "-o", f"{device}.mkv").out)["device"].startswith(device)
     for ours, theirs in zip(planes_of("cuda.mkv"), planes_of("cpu.mkv"), strict=True):
+        assert np.abs(ours.astype(int) - theirs).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "enhance",
+        "shift --by 1,0 --by 0,0 --by 0,2 --by 3,1",
+        "slice grid.npy",
+        "warp flow.flo",
+        "warp flow.flo --interpolation nearest",
+        "warp flow.flo --splat",
+    ],
+)
+@pytest.mark.parametrize("layout", ["yuva420p", "yuva444p10le"])
+def test_video_with_alpha_agrees_with_the_cpus(cli, command, layout):
+    write_video("clip.mkv", [noise_frame(layout, seed=seed) for seed in range(3)])
+    np.save("grid.npy", 0.8 * identity_grid())
+    io.write_flow("flow.flo", 3 * noise((48, 64, 2), np.float32))
+    name, *rest = command.split()
+    for device in ("cpu", "cuda"):
+        cli(name, "clip.mkv", *rest, "--codec", "same", "--device", device, "-o", f"{device}.mkv")
+    assert len(planes := planes_of("cuda.mkv")) == 3 * 4
+    for ours, theirs in zip(planes, planes_of("cpu.mkv"), strict=True):
         assert np.abs(ours.astype(int) - theirs).max() <= 1
 
 
