@@ -294,8 +294,23 @@ def test_subtitles_that_overlap_start_on_time(cli, suffix, expected):
     Path("cues.srt").write_text("".join(f"1\n00:00:00,{a} --> 00:00:00,{b}\nText\n\n" for a, b in spans))
     ffmpeg(f"{PICTURES}:d=1 -i cues.srt -c:s copy clip.mkv")
     said = warnings(cli("shift", "clip.mkv", *STILL, "-o", f"out{suffix}"))
-    assert ["were cut short" in line for line in said] == [True] * (suffix == ".mp4")
+    assert ["or cut short" in line for line in said] == [True] * (suffix == ".mp4")
     assert [*map(int, re.findall(r":00,([0-9]+)", cues(f"out{suffix}")))] == expected
+
+
+def test_subtitles_that_start_together_are_joined_in_mp4(cli):
+    Path("cues.srt").write_text("".join(f"1\n00:00:00,100 --> 00:00:00,{end}\nTo {end}, sir\n\n" for end in (400, 700)))
+    ffmpeg(f"{PICTURES}:d=1 -i cues.srt -c:s copy clip.mkv")
+    assert "were joined" in cli("shift", "clip.mkv", *STILL, "-o", "out.mp4").err
+    assert "00:00:00,100 --> 00:00:00,700\nTo 400, sir\nTo 700, sir" in re.sub("<.*?>", "", cues("out.mp4"))
+
+
+def test_a_converted_subtitle_is_stored_beside_its_picture(cli):
+    Path("cues.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nText\n")
+    ffmpeg(f"{PICTURES}:r=2:d=30 -i cues.srt -c:s mov_text clip.mp4")
+    cli("shift", "clip.mp4", *STILL, "-o", "out.mkv")
+    packets = ffprobe("out.mkv", "-show_packets -read_intervals %+5")["packets"]
+    assert "subtitle" in {packet["codec_type"] for packet in packets}
 
 
 def test_each_tracks_own_tags_are_kept_or_named(cli):
