@@ -74,5 +74,9 @@ def test_a_drop_frame_timecode_at_a_new_rate(cli, fps, timecode):
 def test_gaps_of_one_tick_of_a_coarse_clock_are_no_rounding(cli):
     ffmpeg(f"{CLOCK} -vf 'select=mod(n\\,3)' -vsync passthrough -video_track_timescale 25 -bf 0 clip.mp4")
     assert "evened out" in cli("shift", "clip.mp4", *STILL, "-o", "a.y4m").err
-    ffmpeg(f"{PICTURES} -vf fps=240 -t 0.1 fast.mkv")
-    assert not warnings(cli("shift", "fast.mkv", *STILL, "-o", "b.y4m"))
+
+
+@pytest.mark.parametrize(("rate", "name"), [(240, "a.mkv"), (300, "a.mkv"), (240, "-video_track_timescale 600 a.mov")])
+def test_a_steady_rate_on_a_coarse_clock(cli, rate, name):
+    ffmpeg(f"{PICTURES} -vf fps={rate} -t 0.1 {name}")
+    assert not warnings(cli("shift", name.split()[-1], *STILL, "-o", "b.y4m"))

@@ -40,7 +40,6 @@ SUFFIXES = (
 )
 USUAL_RATE = Fraction(25)
 ENDLESS = 2**48  # the length of a pipe, whose end is known only when it comes
-_FINE_TICKS = 4  # as Matroska's clock gives a frame at 240 a second
 
 
 class Colours(NamedTuple):
@@ -117,13 +116,21 @@ class Video:
     def bits(self) -> int:
         import av
 
-        return max(part.bits for part in av.VideoFormat(self.pixel_format).components)
+        from warpcli.io.video.layouts import bits_of
+
+        return bits_of(av.VideoFormat(self.pixel_format))
 
     @cached_property
     def has_one_rate(self) -> bool:
-        """Its frames last equally long, but for rounding. By a coarse clock, one tick more is a gap."""
-        steps = {1} if self.pipe else {b - a for a, b in pairwise(self.times)}
-        return max(steps) - min(steps) <= (min(steps) >= _FINE_TICKS)
+        """Its frames last equally long, but for rounding, which neither adds up nor doubles a frame's length."""
+        if self.pipe:
+            return True
+        steps, first = {b - a for a, b in pairwise(self.times)}, self.times[0]
+        mean = (self.times[-1] - first) / len(self)
+        is_rounded = 1 < min(steps) == max(steps) - 1
+        return len(steps) == 1 or (
+            is_rounded and all(abs(t - first - n * mean) < mean for n, t in enumerate(self.times))
+        )
 
     @property
     def extras(self) -> list[str]:

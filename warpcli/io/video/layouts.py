@@ -49,7 +49,7 @@ def nearest_to(own: av.VideoFormat, offered: Sequence[str]) -> str:
 
 
 def bits_of(layout: av.VideoFormat) -> int:
-    return layout.components[0].bits
+    return max(part.bits for part in layout.components)
 
 
 def is_yuv(layout: av.VideoFormat) -> bool:
