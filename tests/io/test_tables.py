@@ -52,6 +52,8 @@ def test_a_header_keeps_its_axes(tmp_path, names, separator, comments):
         "# my offsets\n1 0\n2 -5 # green\n3 7",
         "```csv\ndx,dy\n1,0\n2,(5)\n3,7\n```",
         "1;0\n2;5-\n3;7",
+        "1;0\n2;(5,0)\n3;7",
+        "# three rows and two columns\n1,0\n2,-5\n3,7",
         "My offsets\n1,0\n2,-5\n3,7",
         "dy;dx\n0,0;1,0\n\N{MINUS SIGN}5,0;2,0\n7,0;3,0",
         '"Y, px","X, px"\n"0","1"\n"-5","2"\n"7","3"',
@@ -69,6 +71,7 @@ def test_what_else_stands_in_a_table(tmp_path, text):
     [
         *("a,b", "# a,b", "i,j", "up,left", "dy,dy", "y up,x", "first,second"),
         *("# each of these rows has dy, then dx", "# row and column shifts", "vertical then horizontal"),
+        "# give a row shift and a column shift",
     ],
 )
 def test_a_header_that_is_not_understood(tmp_path, header):

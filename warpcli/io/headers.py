@@ -12,7 +12,8 @@ _NAMES = (
     ("x|horizontal|horiz|hor", "y|vertical|vert|ver"),
     ("u|cols?|columns?|width|w|right|across", "v|rows?|lines?|height|down"),
 )
-_OF_THE_TABLE = re.compile(r"\b(each|one|a|per) (row|line|column)\b", re.IGNORECASE)  # these name no axis
+_COUNT = "each|per|a|one|two|three|four|[0-9]+"
+_OF_THE_TABLE = re.compile(rf"\b({_COUNT}) (row|line|column)s?\b(?! ({_MOTION}))", re.IGNORECASE)  # these name no axis
 _AGAINST = {"up", "left"}  # these would count the other way
 
 

@@ -16,7 +16,7 @@ from warpcli.warning import warn
 _FARTHEST = 2**31  # past any image's side
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but a spreadsheet's #N/A or #REF! is a bad cell
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([0-9.]+)\)|([0-9.]+)-)$")
+_ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([0-9.,]+)\)|([0-9.,]+)-)$")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _SEPARATORS = ";|\t,"  # the comma last, since beside any other it may be a decimal one
 
