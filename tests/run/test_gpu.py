@@ -165,15 +165,28 @@ def test_video_agrees_with_the_cpus(cli, command, turn):
     ],
 )
 @pytest.mark.parametrize("layout", ["yuva420p", "yuva444p10le"])
-def test_video_with_alpha_agrees_with_the_cpus(cli, command, layout):
+@pytest.mark.parametrize(("output", "planes"), [("same", 4), ("yuva422p10le", 4), ("yuv420p", 3)])
+def test_video_with_alpha_agrees_with_the_cpus(cli, command, layout, output, planes):
     write_video("clip.mkv", [noise_frame(layout, seed=seed) for seed in range(3)])
     np.save("grid.npy", 0.8 * identity_grid())
     io.write_flow("flow.flo", 3 * noise((48, 64, 2), np.float32))
     name, *rest = command.split()
     for device in ("cpu", "cuda"):
-        cli(name, "clip.mkv", *rest, "--codec", "same", "--device", device, "-o", f"{device}.mkv")
-    assert len(planes := planes_of("cuda.mkv")) == 3 * 4
-    for ours, theirs in zip(planes, planes_of("cpu.mkv"), strict=True):
+        cli(
+            name,
+            "clip.mkv",
+            *rest,
+            "--codec",
+            "ffv1",
+            "--pixel-format",
+            output,
+            "--device",
+            device,
+            "-o",
+            f"{device}.mkv",
+        )
+    assert len(planes_of("cuda.mkv")) == 3 * planes
+    for ours, theirs in zip(planes_of("cuda.mkv"), planes_of("cpu.mkv"), strict=True):
         assert np.abs(ours.astype(int) - theirs).max() <= 1
 
 
