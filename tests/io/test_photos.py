@@ -343,3 +343,21 @@ def test_a_flat_avif_is_read_but_is_not_enlarged_to_a_false_size(tmp_path):
     (tmp_path / "a.avif").write_bytes(data.replace(struct.pack(">II", 1500, 1000), struct.pack(">II", 9000, 9000)))
     with pytest.raises(WarpcliError, match="claims 9000x9000 pixels, and it holds fewer"):
         io.read_image(tmp_path / "a.avif")
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+@pytest.mark.parametrize("frames", [1, 2])
+def test_a_deep_jpeg_xl_reaches_white(cli, bits, frames):
+    white = np.full((frames, 32, 48, 3), 2**bits - 1, np.uint16).squeeze()
+    Path("a.jxl").write_bytes(imagecodecs.jpegxl_encode(white, lossless=True, bitspersample=bits))
+    cli("shift", "a.jxl", *STILL, "-o", "b.png")
+    assert (io.read_image("b.png") == 65535).all()
+
+
+@pytest.mark.parametrize("name", ["a.ppm", "a.jpg", "a.jxl"])
+def test_ten_bits_are_not_said_to_be_reduced_to_ten(cli, name):
+    pixels = PHOTO.astype(np.uint16) * 4
+    Path("a.ppm").write_bytes(b"P6 %d %d 1023 " % PHOTO.shape[1::-1] + pixels.astype(">u2").tobytes())
+    Path("a.jpg").write_bytes(imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=10))
+    Path("a.jxl").write_bytes(imagecodecs.jpegxl_encode(pixels, lossless=True, bitspersample=10))
+    assert not cli("shift", name, *STILL, "-q", "-o", "b.heic").err

@@ -107,6 +107,16 @@ def test_an_apngs_colour_space_and_text(cli):
     assert Image.open("2.png").text == {"Title": "Dawn"} and b"cICP\x09\x10" in Path("2.png").read_bytes()
 
 
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L"])
+def test_an_apng_with_a_narrow_range(cli, mode):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"cICP", bytes([1, 1, 0, 0]))
+    first, second = (Image.new("L", (8, 8), level).convert(mode) for level in (16, 235))
+    first.save("a.png", save_all=True, append_images=[second], pnginfo=chunks)
+    cli("shift", "a.png", *STILL, "-o", "%d.png")
+    assert [io.read_image(f"{n}.png")[0, 0, :3].tolist() for n in (1, 2)] == [[0] * 3, [255] * 3]
+
+
 def test_a_single_picture_is_no_animation_and_costs_no_pyav(cli):
     for name in (*NAMES, "a.jpg"):
         Image.new("RGB", (8, 8)).save(name)

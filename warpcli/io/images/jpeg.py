@@ -37,7 +37,7 @@ def decode(data: memoryview, max_pixels: int, gpu: JpegCodec | None = None) -> P
     tags, caveat, grey = jpeg_segments.read(header, data), None, header.mode == "L"
     pixels: Pixels = None
     if header.bits != 8:
-        pixels = _decode_rare(data, header)
+        pixels, tags = _decode_rare(data, header), replace(tags, bits=header.bits)
     elif header.mode == "CMYK":
         with decoding("JPEG"):
             pixels, tags = inks_to_srgb(np.array(header), tags.icc), tags.without_colour_space()

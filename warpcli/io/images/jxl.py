@@ -13,7 +13,7 @@ from warpcli.io.images.boxes import boxes
 from warpcli.io.images.formats import ImageFormat
 from warpcli.io.images.libraries import resolution_in_exif
 from warpcli.io.images.metadata import Cicp, Metadata
-from warpcli.io.images.picture import ONLY_THE_FIRST, Picture
+from warpcli.io.images.picture import ONLY_THE_FIRST, Picture, widened
 from warpcli.io.libraries import decoding
 
 _KIND = "JPEG XL", ".jxl"
@@ -33,8 +33,10 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
     check_size(*header.size, max_pixels)
     with _opened(data, max_pixels) as file:
         spec = file.spec()
-        # OpenImageIO would give an animation's last frame.
-        pixels = imagecodecs.jpegxl_decode(bytes(data), 0) if header.is_animated else oiio.pixels_of(_KIND[0], file)
+        if header.is_animated:  # OpenImageIO would give its last frame
+            pixels = widened(imagecodecs.jpegxl_decode(bytes(data), 0), header.bits)
+        else:
+            pixels = oiio.pixels_of(_KIND[0], file)
     codes, icc = spec.getattribute("CICP"), spec.getattribute("ICCProfile")
     cicp = Cicp.unless_ordinary(*codes[:2]) if codes else None
     block = found.get(b"Exif", b"")
@@ -43,7 +45,7 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
         cicp=cicp,
         exif=block[4 + int.from_bytes(block[:4]) :] or None,
         xmp=found.get(b"xml "),
-        bits=spec.getattribute("oiio:BitsPerSample"),
+        bits=header.bits if 8 < header.bits < 16 else None,
         unread=("the gain map",) * (b"jhgm" in found),
     )
     is_coarse = cicp and cicp.transfer == _LINEAR and pixels.dtype == np.uint8
@@ -70,18 +72,25 @@ def _boxes(data: memoryview) -> dict[bytes, bytes]:
 
 
 class _Header:
-    """The library decodes the whole picture before it tells its size, and never tells of an animation."""
+    """The library decodes the whole picture before it tells its size, and never tells of an animation or the depth."""
 
     def __init__(self, stream: bytes) -> None:
         self._bits = int.from_bytes(stream[2:], "little")
-        self.size, self.is_animated = self._size(), False
-        if not self._take(1) and self._take(1):  # not all is as by default, and there are extra fields
+        self.size, self.is_animated, self.bits = self._size(), False, 8
+        if self._take(1):  # all is as by default
+            return
+        if self._take(1):  # there are extra fields
             self._take(3)  # the orientation
             if self._take(1):
                 self._size()  # for display
             if self._take(1):
                 self._skip_preview()
             self.is_animated = bool(self._take(1))
+        if self.is_animated:
+            for lengths in ((0, 0, 10, 30), (0, 0, 8, 10), (0, 3, 16, 32)):  # its rate as a fraction, and its loops
+                self._take(lengths[self._take(2)])
+            self._take(1)  # whether it has timecodes
+        self.bits = 32 if self._take(1) else (8, 10, 12, 0)[self._take(2)] or 1 + self._take(6)  # floats, or integers
 
     def _take(self, count: int) -> int:
         self._bits, value = divmod(self._bits, 1 << count)

@@ -159,7 +159,7 @@ def with_depth(pixels: Pixels, dtype: DTypeLike) -> Pixels:
 
 def widened(pixels: np.ndarray, bits: int) -> np.ndarray:
     """Samples that use only so many bits of their integers, as ones that use them all."""
-    if not 1 < bits < 8 * pixels.itemsize:
+    if pixels.dtype.kind != "u" or not 1 < bits < 8 * pixels.itemsize:
         return pixels
     return quantise(np.arange(2**bits) * (white(pixels.dtype) / (2**bits - 1)), pixels.dtype).take(pixels, mode="clip")
 

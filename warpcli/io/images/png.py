@@ -4,6 +4,7 @@ import contextlib
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 import imagecodecs
 import numpy as np
@@ -60,8 +61,8 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
             key = int.from_bytes(transparency) % 2**bits * top // (2**bits - 1)
             pixels = np.dstack([pixels, np.where(pixels == key, 0, top).astype(pixels.dtype)])
         picture = Picture.of(pixels)
-    if bytes(bodies.get(b"cICP", b"")[3:]) == b"\0":  # as video has it
-        picture = picture.recoloured(_with_full_range)
+    if _is_narrow(chunks):
+        picture = picture.recoloured(with_full_range)
     caveat = ONLY_THE_FIRST if int.from_bytes(bodies.get(b"acTL", b"")[:4]) > 1 else None
     return upright(replace(picture, metadata=_metadata(chunks), caveat=caveat))
 
@@ -76,7 +77,16 @@ def _metadata(chunks: Iterable[tuple[bytes, memoryview]]) -> Metadata:
     )
 
 
-def _with_full_range(colours: np.ndarray) -> np.ndarray:
+def has_narrow_range(data: memoryview) -> bool:
+    return _is_narrow(takewhile(lambda own: own[0] != b"IDAT", _chunks(data)))
+
+
+def _is_narrow(chunks: Iterable[tuple[bytes, memoryview]]) -> bool:
+    """Its black is 16, as in video."""
+    return any(kind == b"cICP" and chunk[11:-4] == b"\0" for kind, chunk in chunks)
+
+
+def with_full_range(colours: np.ndarray) -> np.ndarray:
     step = 256 ** (colours.itemsize - 1)
     return quantise((colours - np.float32(16 * step)) * np.float32(white(colours.dtype) / (219 * step)), colours.dtype)
 

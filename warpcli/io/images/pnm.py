@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from warpcli.io.files import check_length, check_size
+from warpcli.io.images.metadata import Metadata
 from warpcli.io.images.picture import Picture, quantise, white
 from warpcli.io.libraries import damaged, decoding
 
@@ -32,7 +33,7 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
             pixels = np.array([int(word) for word in re.sub(rb"#.*", b"", body).split()], dtype).reshape(shape)
     if maximum != white(dtype):
         pixels = quantise(pixels * (white(dtype) / maximum), dtype)
-    return Picture(pixels)
+    return Picture(pixels, metadata=Metadata(bits=maximum.bit_length() if 255 < maximum < 65535 else None))
 
 
 def encode(picture: Picture) -> bytes:

@@ -85,7 +85,7 @@ def _interpret(page: tifffile.TiffPage, pixels: np.ndarray, tags: Metadata) -> P
             return Picture(indices, palette=palette, metadata=tags)
         pixels = np.dstack([palette[indices[..., 0]], pixels[..., 1:]])
     elif pixels.dtype.kind == "u":
-        pixels = widened(pixels, bits)
+        pixels, tags = widened(pixels, bits), replace(tags, bits=bits if 8 < bits < 16 else None)
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         pixels[..., 0] = white(pixels.dtype) - pixels[..., 0]
     if page.photometric == PHOTOMETRIC.SEPARATED:

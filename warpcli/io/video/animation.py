@@ -30,7 +30,6 @@ _ENDINGS = {"GIF": b"\0;", "PNG": b"IEND"}
 _TAIL_BYTES = 256  # some programs leave a few bytes after the ending
 _ROOMY_PIXELS = 1 << 24  # small frames may lie on a canvas of up to this size, which takes no bytes
 _MOST_PIXELS_PER_BYTE = 100_000  # of all frames together, each of which may change only one pixel
-_FORMATS = {1: ("rgb24", "rgba"), 2: ("rgb48le", "rgba64le")}  # by a sample's bytes, and then by alpha
 _TICK = Fraction(1, 90_000)
 # Browsers show a frame that claims to last 10 ms or less for 100 ms, and files are made to suit them.
 _TOO_SHORT, _USUAL = Fraction(1, 100), Fraction(1, 10)
@@ -62,13 +61,15 @@ class Reader:
     def read(self, index: int) -> "VideoFrame":
         from av import VideoFrame
 
+        from warpcli.io.video.frames import RGB_FORMATS
+
         if index < self._next:
             self.close()
             self._frames, self._next = _frames(self._video.path, self._max_pixels), 0
         with naming(self._video.path):
             for pixels, _ in islice(self._frames, index - self._next, None):
                 self._next = index + 1
-                frame = VideoFrame.from_ndarray(pixels, _FORMATS[pixels.itemsize][True])
+                frame = VideoFrame.from_ndarray(pixels, RGB_FORMATS[True][pixels.itemsize > 1])
                 return frame.reformat(format=self._video.pixel_format, threads=1)
             raise FormatError("changed while the job ran. Run it again")
 
@@ -106,6 +107,8 @@ def _metadata(path: str, image: "ImageFile") -> Metadata:
 
 def _describe(path: str, frames: Frames, still: Metadata) -> Video:
     """Most animations use transparency only to leave pixels as they were, so the frames must tell if there is alpha."""
+    from warpcli.io.video.frames import RGB_FORMATS
+
     durations, alpha = [], False
     for frame, seconds in frames:
         durations.append(round((seconds if seconds > _TOO_SHORT else _USUAL) / _TICK))
@@ -117,7 +120,7 @@ def _describe(path: str, frames: Frames, still: Metadata) -> Video:
     return Video(
         path=path,
         size=(frame.shape[1], frame.shape[0]),
-        pixel_format=_FORMATS[frame.itemsize][alpha],
+        pixel_format=RGB_FORMATS[alpha][frame.itemsize > 1],
         chroma_location="left",
         times=[0, *accumulate(durations)],
         key_frames=[],
@@ -159,10 +162,14 @@ def _from_pillow(kind: str, image: Any) -> Frames:
 
 def _from_ffmpeg(path: str, max_pixels: int) -> Frames:
     """Pillow would reduce an APNG of 16 bits, and it blends half-clear frames wrongly."""
-    from warpcli.io.video.frames import is_deep
+    from warpcli.io.images import png
+    from warpcli.io.video.frames import RGB_FORMATS, is_deep
     from warpcli.io.video.pyav import picture_stream
 
+    is_narrow = png.has_narrow_range(read_file(path))
     with picture_stream(path, max_pixels) as stream:
         for frame in stream.container.decode(stream):
-            layout = _FORMATS[1 + is_deep(frame.format)][True]
-            yield frame.reformat(format=layout, threads=1).to_ndarray(), frame.duration * stream.time_base
+            pixels = frame.reformat(format=RGB_FORMATS[True][is_deep(frame.format)], threads=1).to_ndarray()
+            if is_narrow:
+                pixels = np.dstack([png.with_full_range(pixels[..., :3]), pixels[..., 3]])
+            yield pixels, frame.duration * stream.time_base

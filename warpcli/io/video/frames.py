@@ -23,7 +23,7 @@ INTERLACED = (
     "is interlaced, and its fields are mixed when pixels move. "
     "Deinterlace it first: ffmpeg -i IN -vf bwdif -c:v ffv1 -c:a copy OUT.mkv"
 )
-_RGB_FORMATS = (("rgb24", "rgb48le"), ("rgba", "rgba64le"))  # by alpha, and then by depth
+RGB_FORMATS = (("rgb24", "rgb48le"), ("rgba", "rgba64le"))  # by alpha, and then by depth
 
 _shared_format = cache(PlaneFormat)  # so that a video's matrices are worked out once, and not for each frame
 
@@ -98,7 +98,7 @@ def unpack(video: Video, frame: av.VideoFrame) -> Picture | Yuv:
             luma, *chroma = samples_of(frame)
             chroma = chroma or [np.full_like(luma, form.black[1])] * 2
             return Yuv((luma, *chroma), form).turned(video.orientation)
-        rgb = _repack(frame, _RGB_FORMATS[alpha][is_deep(frame.format)])
+        rgb = _repack(frame, RGB_FORMATS[alpha][is_deep(frame.format)])
     return Picture(turn(np.asarray(rgb.to_ndarray()), video.orientation), alpha=alpha)
 
 
@@ -110,7 +110,7 @@ def pack(content: Picture | Yuv, layout: av.VideoFormat, full_range: bool) -> av
         for plane, samples in zip(samples_of(frame), content.planes, strict=False):  # grey takes only the first
             plane[...] = samples
     else:
-        name = _RGB_FORMATS[content.alpha][content.pixels.dtype != np.uint8]
+        name = RGB_FORMATS[content.alpha][content.pixels.dtype != np.uint8]
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(content.pixels), name)
     frame.color_range = FULL_RANGE if full_range else 1
     return _repack(frame, layout.name)
