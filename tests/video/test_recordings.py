@@ -108,8 +108,41 @@ def test_a_second_recording_that_numbers_its_tracks_anew(cli):
     ffmpeg(f"{PICTURES} {BEEPS} -t 1 first.ts -t 1 -vf negate -mpegts_start_pid 500 second.ts")
     join("joined.ts", "first.ts", "second.ts")
     assert np.array_equal(pixels("joined.ts"), np.concatenate([pixels("first.ts")[:-1], pixels("second.ts")]))
-    cli("shift", "joined.ts", *STILL, "-o", "out.mp4")
+    assert "the last frame before that was left out" in cli("shift", "joined.ts", *STILL, "-o", "out.mp4").err
     assert beeps("out.mp4") == pytest.approx([0.4, 1.36], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        ("-aspect 4:3", "-aspect 16:9", "pixel aspect ratio changes"),
+        ("-aspect 4:3 -c:v libx264", "-aspect 16:9 -c:v libx264", "pixel aspect ratio changes"),
+        ("", "-color_trc arib-std-b67 -color_primaries bt2020 -colorspace bt2020nc", "primaries or transfer change"),
+        ("-c:a ac3 -ac 2", "-c:a ac3 -ac 6", "changes to 6 channels, which were mixed down to the first part's 2"),
+    ],
+)
+@pytest.mark.parametrize("offset", [0, 1.04])
+def test_what_changes_within_a_broadcast_is_named(cli, first, second, words, offset):
+    ffmpeg(f"{PICTURES} {BEEPS} -t 1 {first} a.ts -t 1 {second} -output_ts_offset {offset} b.ts")
+    join("joined.ts", "a.ts", "b.ts")
+    assert cli("shift", "joined.ts", *STILL, "-o", "joined.webm").err.count(words) == 1
+    assert words not in cli("shift", "b.ts", *STILL, "-o", "b.webm").err
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_a_codec_that_changes_is_not_called_damage(refused, order):
+    ffmpeg(f"{PICTURES} -t 1 a.ts -t 1 -c:v libx264 b.ts")
+    join("joined.ts", *(f"{name}.ts" for name in order))
+    assert "its codec changes" in refused("shift", "joined.ts", *STILL, "-o", "out.mp4")
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.ts", "mp2"), ("a.ts", "aac"), ("a.vob", "ac3"), ("a.flv", "aac")])
+def test_sound_that_starts_late(cli, name, codec):
+    ffmpeg(f"{PICTURES}:r=10:d=30 -itsoffset 12 {TONE}:d=1 -c:a {codec} -muxrate 4M {name}")
+    assert "left out" not in cli("shift", name, *STILL, "-o", "out.mkv").err
+    sound = ffprobe("out.mkv", "-select_streams a -show_packets")["packets"]
+    assert [float(sound[at]["pts_time"]) for at in (0, -1)] == pytest.approx([12, 13], abs=0.1)
+    assert "its sound" in cli("shift", name, *STILL, "--frames", "1", "-o", "frames").err
 
 
 def test_a_recording_whose_first_header_comes_late(cli):
@@ -178,6 +211,7 @@ def test_interlaced_video_gets_a_warning(cli, name, codec):
     ffmpeg(f"{PICTURES} -t 0.4 -vf setfield=tff -flags +ilme+ildct -c:v {codec} {name}")
     (said,) = probe(name, 10**6).warnings
     assert "is interlaced" in said
+    assert "field order was left out" in cli("shift", name, *STILL, "-o", "out.mp4").err
     ffmpeg(said.partition("ffmpeg ")[2].replace("IN", name))
     assert not probe("OUT.mkv", 10**6).warnings
 

@@ -89,6 +89,7 @@ class Video:
     profile: str | None = None  # likewise
     first_packet_bytes: int = 0
     other_tracks: tuple[str, ...] = ()  # "sound", "subtitles" and "attachments", of those that it has
+    has_late_tracks: bool = False  # which FFmpeg does not know until it has searched the file
     unkept: tuple[str, ...] = ()  # the names of what it has that no output keeps
     warnings: tuple[str, ...] = ()  # what the user should be told of it, whatever the output
     still: Metadata | None = None  # what an animated GIF, APNG or WebP carries, as a picture's file does

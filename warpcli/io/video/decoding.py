@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, groupby, islice
-from operator import attrgetter
 from typing import Any
 
 import av
 
 from warpcli.io.video import KeyFrame
 from warpcli.io.video.clock import BROADCAST, LONGEST_GAP_S, Recording
+from warpcli.io.video.pyav import packets_of
 
 # FFmpeg's own decoders ignore the alpha that WebM stores beside these codecs.
 ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
@@ -22,8 +22,8 @@ def alpha_decoder(stream: Any) -> Any:
     return decoder
 
 
-def recordings(stream: Any, first: int = 0) -> Iterator[tuple[int, Packets]]:
-    """Each recording's number and packets, from where the file now stands."""
+def recordings(stream: Any, first: int = 0, strays: list[Any] | None = None) -> Iterator[tuple[int, Packets]]:
+    """Each recording's number and packets, from where the file now stands. `strays` gets those that come too late."""
     name, second = stream.container.format.name, round(1 / stream.time_base)
     number, before, since_loss, longest = first, None, 3, LONGEST_GAP_S * second
 
@@ -45,10 +45,10 @@ def recordings(stream: Any, first: int = 0) -> Iterator[tuple[int, Packets]]:
             number += packet.is_keyframe and step < -second / 2
         return number
 
-    packets = filter(attrgetter("size"), stream.container.demux(stream))
+    packets = packets_of(stream.container, stream)
     if name.startswith("mov"):  # it holds one recording, though its edits step back to their key frames
         return iter([(first, packets)])
-    return groupby(_without_strays(packets) if name == "mpegts" else packets, number_of)
+    return groupby(_without_strays(packets, strays) if name == "mpegts" else packets, number_of)
 
 
 def decode(
@@ -77,13 +77,15 @@ def is_before(packet: Any, time: int | None) -> bool:
     return packet.pts < time
 
 
-def _without_strays(packets: Packets) -> Packets:
+def _without_strays(packets: Packets, strays: list[Any] | None) -> Packets:
     """If a recording numbers its tracks anew, FFmpeg holds the last packet before it until the file ends."""
     position = 0
     for packet in packets:
         if packet.pos is None or packet.pos >= position:
             position = packet.pos or position
             yield packet
+        elif strays is not None:
+            strays.append(packet)
 
 
 def _from_key(packets: Packets, key: KeyFrame) -> Packets:

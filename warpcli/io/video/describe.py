@@ -1,20 +1,20 @@
 """What a video's header and its first frame say of it."""
 
-import contextlib
 import re
 import struct
-from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import av
 from av.stream import Disposition
 
 from warpcli.io.video import USUAL_RATE, Y4M, Colours
+from warpcli.io.video.clock import BROADCAST
 from warpcli.io.video.frames import INTERLACED, has_clear_entries
 from warpcli.io.video.labels import Labels
 from warpcli.io.video.light import Light
 from warpcli.io.video.planes import SITES
-from warpcli.io.video.pyav import fraction, is_item
+from warpcli.io.video.pyav import fraction, is_item, open_input, picture_of, summary, talkative
 
 # By the names of FFmpeg's side data, none of which PyAV can give to an encoder.
 _UNKEPT = {
@@ -39,8 +39,9 @@ def describe(path: str, stream: Any, first: av.VideoFrame, packet_bytes: int) ->
     # FFmpeg takes untagged chroma as centred. But all 4:2:2 video has it on the left, as has all that is deep
     # enough for YUV4MPEG2 to have no tag for it.
     on_the_left = first.format.chroma_height(2) == 2 or stream.container.format.name == Y4M
-    kinds = {"sound": tracks.audio, "subtitles": tracks.subtitles, "attachments": tracks.attachments}
-    unkept = [*_unkept_data(side_data), *_unkept_crop(stream.container), *_unkept_tracks(stream)]
+    others, unkept, has_late_tracks = _other_tracks(path, stream)
+    unkept = [*_unkept_data(side_data), *unkept]
+    unkept += ["display crop"] * ("frame cropping" in summary(stream.container).lower())
     unkept += ["XMP"] * ("xmp" in stream.container.metadata)
     warnings = {
         INTERLACED: first.interlaced_frame or codec.field_order > 1,
@@ -63,7 +64,8 @@ def describe(path: str, stream: Any, first: av.VideoFrame, packet_bytes: int) ->
         "first_packet_bytes": packet_bytes,
         "light": Light.of(side_data),
         "labels": Labels.of(stream),
-        "other_tracks": tuple(kind for kind, streams in kinds.items() if streams),
+        "other_tracks": others,
+        "has_late_tracks": has_late_tracks,
         "unkept": tuple(dict.fromkeys(unkept)),
         "warnings": tuple(f"{path}: {words}" for words, applies in warnings.items() if applies),
     }
@@ -77,6 +79,19 @@ def _side_data(frame: av.VideoFrame) -> dict[str, bytes]:
 def _unkept_data(side_data: dict[str, bytes]) -> list[str]:
     is_flat = not any(side_data.get("STEREO3D", b"")[:4])  # its first field is the layout, and 0 is one picture
     return [name for kind, name in _UNKEPT.items() if kind in side_data and not (kind == "STEREO3D" and is_flat)]
+
+
+def _other_tracks(path: str, picture: Any) -> tuple[tuple[str, ...], list[str], bool]:
+    """The kinds that an output may keep, the names of those that none does, and whether they must be searched for."""
+    container = picture.container
+    has_more = len(re.findall(r"^ *Stream #\d+:\d+", summary(container), re.MULTILINE)) > len(container.streams)
+    has_unheard = any(track.codec_context and not track.codec_context.rate for track in container.streams.audio)
+    searched = container.format.name in BROADCAST and (has_more or has_unheard)
+    with open_input(path, searched) if searched else nullcontext(container) as whole:
+        tracks, unkept = whole.streams, _unkept_tracks(picture_of(whole))
+        kinds = {"sound": tracks.audio, "subtitles": tracks.subtitles, "attachments": tracks.attachments}
+    unkept += ["tracks that start late"] * (has_more and not searched)
+    return tuple(kind for kind, streams in kinds.items() if streams), unkept, searched
 
 
 def _unkept_tracks(picture: Any) -> list[str]:
@@ -102,29 +117,13 @@ def _is_alpha(track: Any, picture: Any) -> bool:
     return (track.codec_context.pix_fmt or "").startswith("gray")
 
 
-def _unkept_crop(container: Any) -> list[str]:
-    """A container may tell players to hide a picture's edges. PyAV shows that only in FFmpeg's own summary."""
-    with _talkative():
-        return ["display crop"] * ("frame cropping" in container.dumps_format().lower())
-
-
-@contextlib.contextmanager
-def _talkative() -> Iterator[None]:
-    level = av.logging.get_level()
-    av.logging.set_level(av.logging.INFO)
-    try:
-        yield
-    finally:
-        av.logging.set_level(level)
-
-
 def _chroma_location(frame: av.VideoFrame) -> str | None:
     """PyAV has no attribute for it, so it is read from what FFmpeg's showinfo filter logs."""
     graph = av.filter.Graph()
     graph.threads = 1
     source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=1 / USUAL_RATE)
     graph.link_nodes(source, graph.add("showinfo", "checksum=0"), graph.add("buffersink")).configure()
-    with _talkative(), av.logging.Capture(local=False) as lines:
+    with talkative(), av.logging.Capture(local=False) as lines:
         graph.push(frame)
         graph.pull()
     found = re.search(r"\bcl:(\w+)", "".join(text for _, _, text in lines))

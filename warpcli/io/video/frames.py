@@ -8,6 +8,7 @@ import numpy as np
 from av.video.reformatter import Interpolation
 
 from warpcli.io.images.exif import turn
+from warpcli.io.images.metadata import Cicp
 from warpcli.io.images.picture import Picture
 from warpcli.io.video import Video
 from warpcli.io.video.planes import SITES, PlaneFormat, Yuv
@@ -23,6 +24,7 @@ INTERLACED = (
     "is interlaced, and its fields are mixed when pixels move. "
     "Deinterlace it first: ffmpeg -i IN -vf bwdif -c:v ffv1 -c:a copy OUT.mkv"
 )
+_UNTAGGED = (2, 2)  # primaries and transfer
 RGB_FORMATS = (("rgb24", "rgb48le"), ("rgba", "rgba64le"))  # by alpha, and then by depth
 
 _shared_format = cache(PlaneFormat)  # so that a video's matrices are worked out once, and not for each frame
@@ -68,8 +70,7 @@ def planar_name(layout: av.VideoFormat, form: PlaneFormat) -> str:
 
 def fit(video: Video, frame: av.VideoFrame) -> av.VideoFrame:
     """To the size and the pixel format of the video's first frame. Its range and matrix stay its own."""
-    if frame.interlaced_frame and (warning := f"{video.path}: {INTERLACED}") not in video.warnings:
-        warn(warning)  # a broadcast may become so as it goes
+    _warn_of_changes(video, frame)
     if video.pixel_format == "pal8" and has_clear_entries(frame):
         warn(f"{video.path}: its first frame is opaque, so the alpha of later ones was left out")
     elif video.pixel_format == "rgba" and frame.format.has_palette:
@@ -85,6 +86,17 @@ def fit(video: Video, frame: av.VideoFrame) -> av.VideoFrame:
     ranges = {"src_color_range": levels, "dst_color_range": levels}
     name = "rgb24" if "pal8" in name else name
     return frame.reformat(width, height, name, interpolation=ACCURATE, threads=1, **ranges)  # type: ignore[arg-type]
+
+
+def _warn_of_changes(video: Video, frame: av.VideoFrame) -> None:
+    """A broadcast changes as it goes, in ways that an output cannot."""
+    if frame.interlaced_frame and (warning := f"{video.path}: {INTERLACED}") not in video.warnings:
+        warn(warning)
+    if frame.opaque:
+        warn(f"{video.path}: its pixel aspect ratio changes, but every frame is shown with the first one's")
+    codes = frame.color_primaries, frame.color_trc
+    if codes != _UNTAGGED and Cicp.unless_ordinary(*codes) != video.colours.space:
+        warn(f"{video.path}: its primaries or transfer change, but every frame is tagged with the first one's")
 
 
 def unpack(video: Video, frame: av.VideoFrame) -> Picture | Yuv:

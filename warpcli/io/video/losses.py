@@ -36,7 +36,8 @@ def _of_source(output: VideoOutput, source: Video) -> Iterator[str]:
             yield from _left_out("--fps changes when the frames are shown", timed)
         if source.labels.is_drop_frame and not source.labels.at_rate(source.rate, output.rate).is_drop_frame:
             yield f"{float(output.rate):g} frames a second have no drop-frame timecode, so it became a plain one"
-        yield from _left_out("the video is encoded again", [*source.unkept, *profile])
+        fields = ["field order"] * (source.field_order > 1)
+        yield from _left_out("the video is encoded again", [*source.unkept, *profile, *fields])
         yield from _to_codec(output, source)
     if not (output.keeps_timestamps or output.follows_clock or output.is_retimed or source.has_one_rate):
         yield EVENED

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import islice, pairwise
@@ -12,11 +13,12 @@ from av.stream import Discard
 from av.video.frame import PictureType
 
 from warpcli.io.files import FormatError, check_size
+from warpcli.io.libraries import unsupported
 from warpcli.io.video import Y4M, KeyFrame, Video, check_whole
 from warpcli.io.video.clock import BROADCAST, LONGEST_GAP_S, Clock, Recording, Spans, close_up
 from warpcli.io.video.decoding import ALPHA_DECODERS, Packets, alpha_decoder, decode, is_before, recordings
 from warpcli.io.video.describe import describe
-from warpcli.io.video.pyav import DAMAGED, failing_as, picture_stream
+from warpcli.io.video.pyav import DAMAGED, failing_as, picture_stream, summary
 from warpcli.io.video.whole import cut_short, is_another_flv_after
 
 _FRAMES_TRIED = 16  # more than any codec holds back to reorder
@@ -31,6 +33,7 @@ class _Scan:
     recordings: list[Recording] = field(default_factory=list)
     spans: list[Spans] = field(default_factory=list)  # for each recording
     key_frames: list[KeyFrame] = field(default_factory=list)
+    strays: list[Any] = field(default_factory=list)
     first_frame: av.VideoFrame | None = None
     first_packet: Any = None
     last_packet: Any = None
@@ -45,8 +48,11 @@ def probe(path: str, max_pixels: int) -> Video:
             check_size(codec.width, codec.height, max_pixels)
         for track in stream.container.streams.audio:
             track.discard = Discard.all
-        for number, packets in recordings(stream):
-            _scan_recording(scan, number, packets, codec)
+        try:
+            for number, packets in recordings(stream, strays=scan.strays):
+                _scan_recording(scan, number, packets, codec)
+        finally:
+            _check_one_codec(stream)
         _check_end(stream.container, scan.last_packet)
         if scan.first_frame is None:
             raise FormatError(DAMAGED.format("no frame can be decoded"))
@@ -65,6 +71,8 @@ def probe(path: str, max_pixels: int) -> Video:
     if clock.jumps:
         count = f"{clock.jumps:,} times" if clock.jumps > 1 else "once"
         fields["warnings"] += (f"{path}: its clock jumps {count}, so the parts were joined end to end",)
+    if scan.strays:
+        fields["warnings"] += (f"{path}: its tracks are numbered anew, and the last frame before that was left out",)
     if container == "flv" and is_another_flv_after(path, scan.last_packet.pos):
         fields["warnings"] += (f"{path}: another FLV file is joined to its end, and was left out. Give each by itself",)
     # Among several recordings a key frame is sought by its byte, and only a broadcast can be entered anywhere.
@@ -124,6 +132,14 @@ def _alone(packet: Any, decoder: Any) -> list[av.VideoFrame] | None:
         return None
     finally:
         decoder.flush_buffers()
+
+
+def _check_one_codec(stream: Any) -> None:
+    first = stream.codec_context.codec.canonical_name
+    if stream.container.format.name == "mpegts":
+        last = re.search(rf"Stream #0:{stream.index}\b.*?: Video: (\w+)", summary(stream.container))
+        if last and last[1] != first:
+            raise unsupported("video", f"its codec changes between {first} and {last[1]}")
 
 
 def _check_end(container: Any, last: Any) -> None:

@@ -19,6 +19,7 @@ DAMAGED = "is a damaged or cut video ({}). Copy or export it again"
 
 _SYSTEM_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.ENOENT)
 _AMPLE_PIXELS = 1 << 26  # twice 8K
+_ENDLESS_SEARCH = {"analyzeduration": str(2**50), "probesize": str(2**50), "fflags": "+nobuffer"}
 
 
 @contextlib.contextmanager
@@ -39,7 +40,9 @@ def failing_as(path: PathLike, problem: str) -> Iterator[None]:
             raise FormatError(problem.format(error.strerror)) from None
 
 
-def open_input(path: str, **options: str) -> Any:
+def open_input(path: str, searched: bool = False, **options: str) -> Any:
+    """If a broadcast is `searched`, FFmpeg reads on until it knows every track, and then starts again."""
+    options |= _ENDLESS_SEARCH if searched else {}
     # Before version 19, a title that is not UTF-8 would stop the file from opening.
     lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
     return av.open(url(path), options=options, container_options=_demuxer_options(path), **lenient)
@@ -59,12 +62,18 @@ def _demuxer_options(path: str) -> dict[str, str]:
 def picture_stream(path: str, max_pixels: int) -> Iterator[Any]:
     """The caller holds each frame to the limit. FFmpeg's own, which has no message, refuses those far past it."""
     limit = {"max_pixels": str(min(max(2 * max_pixels, _AMPLE_PIXELS), 2**31 - 1))}
-    with failing_as(path, DAMAGED), open_input(path, **limit) as container:
+    with failing_as(path, DAMAGED), open_input(path, False, **limit) as container:
         stream = picture_of(container)
         if stream is None or stream.codec_context is None:
             raise FormatError("has no video stream that can be decoded")
         stream.codec_context.options = limit
         yield stream
+
+
+def packets_of(container: Any, *streams: Any) -> Iterator[Any]:
+    """Those that hold anything. At the file's end, PyAV may trip over a track that FFmpeg met on the way."""
+    with contextlib.suppress(IndexError):
+        yield from (packet for packet in container.demux(*streams) if packet.size)
 
 
 def picture_of(container: Any) -> Any:
@@ -81,6 +90,22 @@ def is_item(stream: Any) -> bool:
         and stream.time_base == 1
         and not stream.duration
     )
+
+
+def summary(container: Any) -> str:
+    """FFmpeg's own. It alone shows a crop for display, and the tracks and codecs that were met after the start."""
+    with talkative():
+        return container.dumps_format()
+
+
+@contextlib.contextmanager
+def talkative() -> Iterator[None]:
+    level = av.logging.get_level()
+    av.logging.set_level(av.logging.INFO)
+    try:
+        yield
+    finally:
+        av.logging.set_level(level)
 
 
 def fraction(ratio: Any) -> Fraction | None:

@@ -3,15 +3,18 @@
 import contextlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from fractions import Fraction
 from itertools import chain
+from typing import Any
 
 import av
 
 from warpcli.io.files import FormatError, check_size
 from warpcli.io.video import KeyFrame, Video
+from warpcli.io.video.clock import BROADCAST
 from warpcli.io.video.decoding import ALPHA_DECODERS, alpha_decoder, decode
 from warpcli.io.video.frames import has_alpha
-from warpcli.io.video.pyav import DAMAGED, failing_as, picture_stream
+from warpcli.io.video.pyav import DAMAGED, failing_as, fraction, picture_stream
 
 _NEAR_FRAMES = 32  # a seek empties the decoder's threads, which costs about as much as decoding this many
 
@@ -26,6 +29,7 @@ class Reader:
         self._next = 0  # the index of the frame that `_frames` gives next
         self._key_frames = video.key_frames
         self._has_sought = False
+        self._first_aspect: Fraction | None = None
         self._failure: Exception | None = None
 
     def close(self) -> None:
@@ -100,9 +104,16 @@ class Reader:
             stream.container.seek(key.dts, stream=stream)
         elif key:  # a time may come once in each recording
             stream.container.seek(key.position or 0, unsupported_byte_offset=True)
-        return (self._timed(*found) for found in decode(stream, decoder, clock.recordings, key))
+        if stream.container.format.name in BROADCAST:  # else its container may overrule the codec's pixel aspect
+            self._first_aspect = video.pixel_aspect
+        return (self._marked(decoder, *found) for found in decode(stream, decoder, clock.recordings, key))
 
-    def _timed(self, recording: int, frame: av.VideoFrame) -> av.VideoFrame:
+    def _marked(self, decoder: Any, recording: int, frame: av.VideoFrame) -> av.VideoFrame:
+        """With its time by the video's clock. PyAV's frames have no pixel aspect, so a new one goes in `opaque`."""
+        aspect = fraction(decoder.sample_aspect_ratio)
+        self._first_aspect = self._first_aspect or aspect
+        if aspect and aspect != self._first_aspect and (decoder.width, decoder.height) == self._video.size:
+            frame.opaque = aspect
         if frame.pts is not None:
             frame.pts = self._video.clock.closed_up(recording, frame.pts)
         return frame

@@ -13,7 +13,7 @@ import numpy as np
 
 from warpcli.io.video import Video
 from warpcli.io.video.carriers import Carrier, Copy, Plan, Window
-from warpcli.io.video.pyav import open_input
+from warpcli.io.video.pyav import open_input, packets_of
 
 _UNTIMED = ("avi", "mxf")  # they have no timestamps, so only PCM that starts with the pictures stays in step
 _MOST_LOSSY_CHANNELS = 8
@@ -31,7 +31,7 @@ def plans(source: Any, container: str, master: bool, video: Video) -> Iterator[P
         yield partial(Copy, source)
     if not can_decode(source, video):
         return
-    cause = "its clock jumps" if jumps else f"{coder.codec.canonical_name} does not suit this container"
+    cause = "the source's clock jumps" if jumps else f"{coder.codec.canonical_name} does not suit this container"
     encode = partial(partial, Encoder, source, cause)
     rate = 48000 if container == "mxf" else coder.rate
     is_deep = coder.codec.lossless and coder.format is not None and coder.format.bits > 16
@@ -50,8 +50,8 @@ def plans(source: Any, container: str, master: bool, video: Video) -> Iterator[P
 def can_decode(source: Any, video: Video) -> bool:
     """FFmpeg may know a codec, and yet refuse every packet of a track."""
     if source.codec_context.rate and source.codec_context.channels:
-        with open_input(video.path) as file:
-            for packet in islice(file.demux(file.streams[source.index]), _PACKETS_TRIED):
+        with open_input(video.path, video.has_late_tracks) as file:
+            for packet in islice(packets_of(file, file.streams[source.index]), _PACKETS_TRIED):
                 with contextlib.suppress(av.FFmpegError):
                     if packet.decode():
                         return True
@@ -93,12 +93,13 @@ class Encoder(Carrier):
         self._next = 0 if container.format.name in _UNTIMED else None  # in samples
         self._stop = window.length and round(window.length * rate)
         self._pictures_end = round(window.pictures_end * rate)
+        self._most_channels = channels = self._decoder.channels
         self._surplus = 0  # the samples that are to be skipped
         self._has_started = self._has_warned = False
-        if self._layout.nb_channels < self._decoder.channels:
-            notes.append(f"{codec} cannot hold {self._decoder.channels} channels, so the sound became stereo")
+        if self._layout.nb_channels < channels:
+            notes.append(f"{codec} cannot hold {channels} channels, so the sound became stereo")
         elif (codec, rate) != (self._decoder.name, self._decoder.rate):
-            notes.append(f"{cause}, so the sound became {codec}")
+            notes.append(f"{cause}, so the sound became {codec}" + f" at {rate} Hz" * (rate != self._decoder.rate))
 
     def put(self, packet: Any) -> None:
         try:
@@ -111,6 +112,7 @@ class Encoder(Carrier):
         for frame in frames:
             if (kind := (frame.format.name, frame.layout.name, frame.rate)) != self._input:
                 self._resample(None)
+                self._note_more_channels(frame.layout.nb_channels)
                 layout = self._layout if _is_named(frame.layout) and _is_named(self._layout) else None
                 self._resampler, self._input = av.AudioResampler("flt", layout, self._rate), kind
             if frame.pts is not None:
@@ -124,6 +126,13 @@ class Encoder(Carrier):
         self._container.mux(self.stream.encode(None))
         if self._container.format.name == "mxf" and (self._next or 0) > self._pictures_end + _UNHEARD_S * self._rate:
             self._notes.append("MXF ends with its last picture, so the sound after that was left out")
+
+    def _note_more_channels(self, count: int) -> None:
+        if count > self._most_channels:
+            self._most_channels, kept = count, self._layout.nb_channels
+            self._notes.append(
+                f"the sound changes to {count} channels, which were mixed down to the first part's {kept}"
+            )
 
     def _follow(self, start: int) -> None:
         """Pads the output to where the next samples start, or sets how many of them to skip."""

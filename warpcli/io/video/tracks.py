@@ -15,6 +15,7 @@ from warpcli.io.video.carriers import Carrier, Plan, Window, end_of, start_of
 from warpcli.io.video.clock import LONGEST_GAP_S
 from warpcli.io.video.labels import tags_of
 from warpcli.io.video.output import VideoOutput
+from warpcli.io.video.pyav import packets_of
 
 _LEAD_S = 2  # a container may store sound this far from the pictures that it goes with
 _JITTER_S = Fraction(1, 20)  # a track's clock may stray this far without having jumped
@@ -119,7 +120,7 @@ def _packets(video: Video, source: Any, streams: list[Any], window: Window) -> I
     # A subtitle may have been showing for any length of time.
     if window.length and window.start > _LEAD_S and not (video.clock.jumps or source.streams.subtitles):
         source.seek(int((window.start - _LEAD_S) * av.time_base))
-    packets: Iterable[Any] = (packet for packet in source.demux(*streams) if packet.size)
+    packets = packets_of(source, *streams)
     shifts = {stream.index: -round(window.start / stream.time_base) for stream in streams}
     unfinished = set(shifts)
     for packet in _closed_up(video, packets) if video.clock.jumps else packets:

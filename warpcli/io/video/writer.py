@@ -38,7 +38,9 @@ def writing(output: VideoOutput, file: Path, span: range | None) -> Iterator["Wr
     with failing_as(output.name, CANNOT_ENCODE), contextlib.ExitStack() as stack:
         container = av.open(url(file), "w", output.container, container_options=options)
         stack.callback(_abandon, container)
-        source_file = stack.enter_context(open_input(source.path)) if source and output.keeps_tracks else None
+        source_file = None
+        if source and output.keeps_tracks:
+            source_file = stack.enter_context(open_input(source.path, source.has_late_tracks))
         writer = Writer(output, container, source_file, span)
         yield writer
         writer.finish()
