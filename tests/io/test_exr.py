@@ -129,3 +129,11 @@ def test_an_attribute_in_an_old_encoding_is_not_called_damage(refused):
     write("a.exr", {"owner": "Studio"}, main=planes("RGB"))
     Path("a.exr").write_bytes(Path("a.exr").read_bytes().replace(b"Studio", "Stüdio".encode("latin-1")))
     assert "unsupported kind of EXR file (a name or an attribute is not in UTF-8)" in refused("shift", "a.exr", *STILL)
+
+
+def test_the_main_part_is_the_picture_wherever_it_stands(cli):
+    parts = {"diffuse": planes("RGB"), "rgba": {name: np.full(SIZE, 1, np.float16) for name in "RGBA"}}
+    write("a.exr", **parts)
+    assert np.array_equal(io.read_image("a.exr"), np.ones((*SIZE, 4)))
+    cli("shift", "a.exr", *STILL)
+    np.testing.assert_equal(read("a_shifted.exr"), parts)

@@ -295,3 +295,21 @@ def test_of_two_resolutions_the_one_that_somebody_chose_counts(cli, jfif, in_exi
     Image.fromarray(PHOTO).save("a.jpg", dpi=(jfif, jfif), exif=block)
     cli("shift", "a.jpg", *STILL, "-o", "b.tif")
     assert Image.open("b.tif").info["dpi"] == (300, 300)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".tif"])
+def test_a_grey_pngs_gamma_becomes_a_profile(cli, suffix):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"gAMA", (100_000).to_bytes(4))
+    Image.new("L", (8, 8), 55).save("a.png", pnginfo=chunks)
+    assert not cli("shift", "a.png", *STILL, "-q", "-o", f"b{suffix}").err
+    with Image.open(f"b{suffix}") as linear:
+        shown = ImageCms.profileToProfile(
+            linear, BytesIO(linear.info["icc_profile"]), ImageCms.createProfile("sRGB"), outputMode="RGB"
+        )
+    assert shown.getpixel((0, 0)) == pytest.approx([128] * 3, abs=1)
+
+
+def test_a_profile_that_libjxl_refuses_is_named(cli):
+    Image.fromarray(GREY).save("a.png", icc_profile=imagecodecs.cms_profile("gray", gamma=1.8))
+    assert "left out: the ICC profile" in cli("shift", "a.png", *STILL, "-o", "b.jxl").err

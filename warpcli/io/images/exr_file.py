@@ -28,9 +28,9 @@ class File:
                     check_size(*_size(header[window]), max_pixels)
                 claimed += 2 * math.prod(_size(header["dataWindow"])) * len(header["channels"])
             check_plausible("EXR", claimed, len(data), _BEST_RATIO)
-        # channel: (its part, its own name). A later part's are all named after it if one would clash.
+        # channel: (its part, its own name). Where one would clash, all of a lesser part's are named after it.
         self.channels: dict[str, tuple[int, str]] = {}
-        for index, header in enumerate(self.headers):
+        for index, header in sorted(enumerate(self.headers), key=lambda own: not _is_main(own[1])):
             names = [channel.name for channel in header["channels"]]
             prefix = f"{header.get('name')}." if self.channels.keys() & names else ""
             self.channels |= {prefix + name: (index, name) for name in names}
@@ -89,6 +89,10 @@ def _check_whole(data: memoryview) -> None:
     length = 0 if multipart else int.from_bytes(data[size_at : size_at + 4], "little")  # a part may be tiled or not
     if first < at or size_at + 4 + length > len(data):
         raise damaged("EXR", f"it ends early, after {len(data)} bytes")
+
+
+def _is_main(header: dict[str, Any]) -> bool:
+    return header.get("name", "").partition(".")[0].lower() in ("rgba", "rgb", "beauty", "main", "combined")
 
 
 def _size(window: Any) -> tuple[int, int]:

@@ -50,7 +50,7 @@ def _with_metadata(picture: Picture, to: ImageFormat, losses: list[str]) -> Pict
     is_native = tags.calibration and to.name == "PNG" and tags.native("PNG")
     if "icc" in keeps and tags.has_colour_space and not (tags.icc or is_native or (tags.cicp and "cicp" in keeps)):
         is_grey = picture.channels - picture.alpha == 1 and picture.palette is None
-        if not is_grey and (icc := profiles.profile_of(tags)):
+        if icc := profiles.profile_of(tags, is_grey):
             tags = replace(tags, icc=icc)
         else:
             keeps -= {"icc"}

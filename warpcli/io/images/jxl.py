@@ -1,13 +1,14 @@
 """JPEG XL. It is written without loss, unless a quality is given."""
 
-from contextlib import AbstractContextManager
+import contextlib
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import imagecodecs
 import numpy as np
 
-from warpcli.io.files import check_size
+from warpcli.io.files import FormatError, check_size
 from warpcli.io.images import exif, oiio, profiles
 from warpcli.io.images.boxes import boxes
 from warpcli.io.images.formats import ImageFormat
@@ -54,7 +55,7 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
     return exif.upright(replace(Picture.of(pixels), metadata=tags, caveat=caveat), 1)  # the decoder has turned it
 
 
-def _opened(data: bytes | memoryview, max_pixels: int) -> AbstractContextManager[Any]:
+def _opened(data: bytes | memoryview, max_pixels: int) -> contextlib.AbstractContextManager[Any]:
     padded = data if len(data) >= _SHORTEST_BYTES else _with_boxes(bytes(data), {b"free": bytes(_SHORTEST_BYTES)})
     return oiio.opened(*_KIND, padded, max_pixels)
 
@@ -117,7 +118,15 @@ def narrowed(to: ImageFormat, picture: Picture) -> ImageFormat:
     is_grey = picture.channels == 1 and picture.palette is None
     if (space := profiles.cicp_of(picture.metadata)) and _codes(space) and not is_grey:
         return replace(to, keeps=to.keeps | {"cicp"})
-    return replace(to, keeps=to.keeps - {"icc"}) if icc and not profiles.suits(icc, is_grey) else to
+    return replace(to, keeps=to.keeps - {"icc"}) if icc and not _takes(icc, is_grey) else to
+
+
+@lru_cache(16)
+def _takes(profile: bytes, grey: bool) -> bool:
+    with contextlib.suppress(FormatError):
+        trial = Picture(np.zeros((1, 1) if grey else (1, 1, 3), np.uint8), metadata=Metadata(icc=profile))
+        return profiles.suits(profile, grey) and bool(encode(trial))
+    return False
 
 
 def encode(picture: Picture, quality: int | None = None) -> bytes:

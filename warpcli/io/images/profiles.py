@@ -12,24 +12,24 @@ _CICP_TAG = re.compile(rb"cicp\0\0\0\0(.)(.)", re.DOTALL)
 _DATE = slice(24, 36)
 
 
-def profile_of(tags: Metadata) -> bytes | None:
+def profile_of(tags: Metadata, grey: bool = False) -> bytes | None:
     """None for sRGB, and for the few spaces that no profile can be made for."""
     if tags.icc or not tags.has_colour_space:
         return tags.icc
-    return _made_for(tags.cicp or tags.calibration)
+    return _made_for(tags.cicp or tags.calibration, grey)
 
 
 @lru_cache(16)
-def _made_for(space: Cicp | Calibration) -> bytes | None:
+def _made_for(space: Cicp | Calibration, grey: bool = False) -> bytes | None:
     if isinstance(space, Cicp):
         from warpcli.io.images import jxl
 
-        return jxl.profile_for(space)
+        return None if grey else jxl.profile_for(space)
     import imagecodecs
 
-    white, primaries = space.chromaticities[:2], space.chromaticities[2:]
+    kind, white, primaries = "gray" if grey else "rgb", space.chromaticities[:2], space.chromaticities[2:]
     try:
-        profile = bytearray(imagecodecs.cms_profile("rgb", whitepoint=white, primaries=primaries, gamma=space.gamma))
+        profile = bytearray(imagecodecs.cms_profile(kind, whitepoint=white, primaries=primaries, gamma=space.gamma))
     except (imagecodecs.CmsError, ValueError):
         return None
     profile[_DATE] = np.array([2000, 1, 1, 0, 0, 0], ">u2").tobytes()  # or no two runs would give the same bytes
