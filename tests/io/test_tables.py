@@ -95,3 +95,24 @@ def test_a_bad_row_is_told_its_headers_order(tmp_path, header, order, rows, line
     (tmp_path / "a.csv").write_text(f"{header}\n{rows}\n")
     with pytest.raises(WarpcliError, match=f"line {line} .* two whole numbers, {order}"):
         read_table(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["channel,dy,dx\nB,7,3\nG,-5,2\nR,0,1", "dx dy\ngreen 2 -5\nred 1 0\nblue 3 7", "dx,dy,of\n3,7,b\n1,0,r\n2,-5,g"],
+)
+def test_rows_go_to_the_colours_that_they_name(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    assert read_table(tmp_path / "a.csv").tolist() == [[1, 0], [2, -5], [3, 7]]
+
+
+def test_rows_that_are_numbered_out_of_order(tmp_path):
+    (tmp_path / "a.csv").write_text("channel,dx,dy\n2,1,0\n1,2,-5\n0,3,7")
+    with pytest.warns(UserWarning, match="numbered out of order"):
+        assert read_table(tmp_path / "a.csv").tolist() == [[1, 0], [2, -5], [3, 7]]
+
+
+def test_letters_in_numpys_header_are_no_remark(tmp_path):
+    np.savetxt(tmp_path / "a.txt", [[1, 0], [2, -5]], header="i j")
+    with pytest.warns(UserWarning, match="is not understood"):
+        read_table(tmp_path / "a.txt")

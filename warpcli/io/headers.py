@@ -43,6 +43,11 @@ class Header(NamedTuple):
         cells = dict(zip(named, filled[-len(named) :], strict=False))
         return [cells[self.x], cells[self.y]] if {self.x, self.y} <= cells.keys() else []
 
+    def others(self, row: Sequence[str]) -> list[str]:
+        """A row's cells but for its dx and dy."""
+        ahead = len(row) - len(self.cells)  # pandas may leave its index column unnamed
+        return [cell for place, cell in enumerate(row, -ahead) if place not in (self.x, self.y)]
+
 
 def without_filler(words: Sequence[str]) -> list[str]:
     """For a header such as "Y offset  X offset", whose spaces do not all part cells."""

@@ -25,7 +25,7 @@ def read_table(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """A row of integers (dx, dy) for each channel."""
     data = read_file(path)
     with naming(path):
-        table, doubt = (npy.load(data), None) if data[: len(npy.MAGIC)] == npy.MAGIC else _parse(bytes(data))
+        table, doubts = (npy.load(data), []) if data[: len(npy.MAGIC)] == npy.MAGIC else _parse(bytes(data))
         if table.ndim != 2 or table.shape[1] != 2:
             raise FormatError(f"has shape {table.shape}; a table is C,2: a row of dx,dy for each channel")
         with np.errstate(all="ignore"):
@@ -33,13 +33,13 @@ def read_table(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
             broken = np.flatnonzero((table % 1 != 0).any(axis=1))
         if broken.size:
             raise FormatError(f"row {broken[0] + 1} is {table[broken[0]].tolist()}; offsets are whole numbers")
-    if doubt:
-        warn(f"{path}: its header {doubt[:60]!r} is not understood, so dx was taken first. Name the columns dx and dy")
+    for doubt in doubts:
+        warn(f"{path}: {doubt}")
     return table.clip(-_FARTHEST, _FARTHEST).astype(np.int64)
 
 
-def _parse(data: bytes) -> tuple[np.ndarray, str | None]:
-    """The table, and its header if that is not understood."""
+def _parse(data: bytes) -> tuple[np.ndarray, list[str]]:
+    """The table, and what the user should be told of how it was read."""
     text = data.decode(
         "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig", "replace"
     )
@@ -57,8 +57,25 @@ def _parse(data: bytes) -> tuple[np.ndarray, str | None]:
         if line.numbers and (line.separator or _NUMBER.fullmatch(line.cells[0])):  # a bad row, and not "Table 1"
             start = lines.index(line)
         doubt = doubt or (line.text if line.could_head(first) else None)
-    rows = [line.offset(header) for line in lines[start:] if not line.is_comment]
-    return np.array(rows), None if header else doubt
+    rows = [line for line in lines[start:] if not line.is_comment]
+    table = np.array([row.offset(header) for row in rows])
+    if header:
+        return _in_order(table, [header.others(row.cells) for row in rows])
+    return table, [
+        f"its header {doubt[:60]!r} is not understood, so dx was taken first. Name the columns dx and dy"
+    ] if doubt else []
+
+
+def _in_order(table: np.ndarray, labels: list[list[str]]) -> tuple[np.ndarray, list[str]]:
+    """By the rows' colours. Numbers may be the channels', or only what pandas had before the rows were sorted."""
+    columns = [[cell.lower() for cell in column] for column in zip(*labels, strict=False)]
+    for column in columns:
+        for names in ("rgba", ("red", "green", "blue", "alpha")):
+            if sorted(column) == sorted(names[: len(table)]):
+                return table[[column.index(name) for name in names[: len(table)]]], []
+    counts = [[str(first + n) for n in range(len(table))] for first in (0, 1)]
+    is_shuffled = any(column != count and set(column) == set(count) for column in columns for count in counts)
+    return table, ["its rows are numbered out of order, but were taken from the top. Sort them"] * is_shuffled
 
 
 def _plain(cell: str) -> str:
@@ -104,6 +121,7 @@ class _Line(NamedTuple):
         is_alike = bool(self.separator) or not (row.separator or self.is_comment)
         is_terse = not self.is_comment or all(len(cell.split()) <= 3 for cell in self.cells)
         fits = len(self.filled) == len(row.filled) if self.is_comment else len(self.filled) > 1
+        is_alike |= all(len(cell) <= 2 for cell in self.cells)  # letters are no remark
         return (is_alike and is_terse and fits) or names_y_first(self.text)
 
     def offset(self, header: Header | None) -> list[float]:

@@ -12,6 +12,10 @@ from warpcli.io.files import FormatError, check_size, listed
 from warpcli.io.flows import FlowOptions
 
 _COMPONENTS = (("u", "v"), ("U", "V"), ("vx", "vy"), ("Vx", "Vy"), ("dx", "dy"))
+_AS_A_STACK = "A command takes a stack as a sequence if it is a .npy of N,H,W,2 or N,2,H,W, and is named by itself"
+_MASKS = ("valid", "valid_mask", "flow_valid")
+
+Load = Callable[[str], np.ndarray]
 
 
 class Unread(Protocol):
@@ -41,10 +45,7 @@ def vector_axis(array: Unread, options: FlowOptions, max_pixels: int, stacked: b
         held = "pickled objects, which are never loaded" if array.dtype.hasobject else f"{array.dtype} of shape {shape}"
         raise FormatError(f"holds {held}; a flow is floats of H,W,2 or 2,H,W")
     if count(array) > 1 and not stacked:
-        raise FormatError(
-            f"is a stack of {count(array)} flows, of shape {shape}, where one is needed. "
-            "A command takes a stack as a sequence if it is a .npy, and is named by itself"
-        )
+        raise FormatError(f"is a stack of {count(array)} flows, of shape {shape}, where one is needed. {_AS_A_STACK}")
     if len(layouts) > 1 and options.format not in layouts:
         raise FormatError(f"its shape {shape} can be read as H,W,2 or as 2,H,W. Give --flow-format hw2 or 2hw")
     last = (options.format if len(layouts) > 1 else layouts[0]) == "hw2"
@@ -66,15 +67,34 @@ def blanked(values: np.ndarray, marks: Iterable[Any], stored: np.ndarray | None 
 
 
 def read_named(
-    arrays: Mapping[str, Unread], load: Callable[[str], np.ndarray], options: FlowOptions, max_pixels: int
+    arrays: Mapping[str, Unread], load: Load, options: FlowOptions, max_pixels: int, usual: str | None = None
 ) -> np.ndarray:
-    """Loads only the flow, or its two components, and only after their headers have been checked."""
-    names = _choose(arrays, options.key)
+    """Loads only the flow and its mask, and only after their headers have been checked.
+
+    A flow that is named by a key may be one of many, to which the mask need not belong.
+    """
+    flow = _load(_choose(arrays, options.key or usual), arrays, load, options, max_pixels)
+    size = flow.shape[:2]
+    for name in () if options.key else _MASKS:
+        if (
+            name in arrays
+            and arrays[name].shape in (size, (1, *size), (*size, 1))
+            and arrays[name].dtype.kind in "buif"
+        ):
+            flow = np.where(load(name).reshape(*size, 1) > 0, flow, np.nan)
+    return flow
+
+
+def _load(
+    names: list[str], arrays: Mapping[str, Unread], load: Load, options: FlowOptions, max_pixels: int
+) -> np.ndarray:
     if len(names) == 1:
         axis = vector_axis(arrays[names[0]], options, max_pixels)
         return arrange(load(names[0]), axis)
     shape = arrays[names[0]].shape
     plane = shape[1:] if len(shape) == 3 and shape[0] == 1 else shape
+    if len(plane) == 3 and arrays[names[1]].shape == shape:
+        raise FormatError(f"its arrays {listed(names)} are stacks, of shape {shape}. {_AS_A_STACK}")
     if len(plane) != 2 or any(arrays[name].shape != shape or arrays[name].dtype.kind != "f" for name in names):
         raise FormatError(f"its arrays {listed(names)} are not two of floats with one shape, H,W")
     check_size(plane[1], plane[0], max_pixels)
@@ -98,6 +118,9 @@ def _choose(arrays: Mapping[str, Unread], key: str | None) -> list[str]:
     choices = choices or [names for names in pairs if set(names) <= arrays.keys()]
     choices = choices or [[name] for name, array in arrays.items() if count(array)]  # to be told that it is a stack
     if not choices:
+        for name, array in arrays.items():
+            if len(array.shape) == 4 and array.shape[2] == 2:  # as MATLAB has them
+                raise FormatError(f"its {name!r} is a stack, of shape {array.shape}. {_AS_A_STACK}")
         raise FormatError(
             f"has no floats of H,W,2 or 2,H,W among {listed(arrays)}. Name two planes with --flow-key U,V"
         )

@@ -33,14 +33,16 @@ def datasets(data: memoryview, kind: str) -> Iterator[dict[str, Any]]:
 def load(dataset: Any, kind: str, file_bytes: int) -> np.ndarray:
     check_plausible(kind, max(dataset.size, math.prod(dataset.chunks or ())) * dataset.dtype.itemsize, file_bytes)
     marks = [mark for name in _MARKS for mark in np.ravel(dataset.attrs.get(name, ()))]
-    return blanked(dataset[()], [*marks, dataset.fillvalue] if dataset.fillvalue else marks)  # 0 is only the default
+    values = blanked(dataset[()], [*marks, dataset.fillvalue] if dataset.fillvalue else marks)  # 0 is only the default
+    scale, offset = dataset.attrs.get("scale_factor", 1), dataset.attrs.get("add_offset", 0)  # netCDF's too
+    return values if np.all(scale == 1) and np.all(offset == 0) else values * scale + offset
 
 
 def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.ndarray:
     with datasets(data, "HDF5") as arrays:
-        key = options.key.strip("/") if options.key else "flow" if "flow" in arrays else None
+        key, usual = options.key and options.key.strip("/"), "flow" if "flow" in arrays else None
         options = dataclasses.replace(options, key=key, format="2hw" if options.format == "2hw" else "hw2")
-        return read_named(arrays, lambda name: load(arrays[name], "HDF5", len(data)), options, max_pixels)
+        return read_named(arrays, lambda name: load(arrays[name], "HDF5", len(data)), options, max_pixels, usual)
 
 
 def encode_flow(flow: np.ndarray, options: FlowOptions) -> bytes:
