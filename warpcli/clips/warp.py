@@ -50,7 +50,7 @@ class Resampler:
     def frame(self, frame: Frame) -> Frame:
         if isinstance(frame, Yuv):
             return self._planes(frame)
-        picture = replace(frame, layers=tuple(map(self._layer, frame.layers)))
+        picture = replace(frame, layers=tuple(map(self._layer, frame.layers))) if frame.layers else frame
         if self.interpolation != "nearest":
             picture = picture.without_palette()
             dtype = picture.pixels.dtype

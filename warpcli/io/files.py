@@ -53,8 +53,12 @@ def check_length(found: int, expected: int, what: str) -> None:
 
 def read_file(path: PathLike) -> memoryview:
     """The buffer is writable, so that a decoder can return a view of it rather than a copy."""
-    with Path(path).open("rb", buffering=0) as file:
-        data = np.fromfile(file, np.uint8) if file.seekable() else np.frombuffer(bytearray(file.read()), np.uint8)
+    with Path(path).open("rb") as file:
+        if file.seekable():  # `np.fromfile` makes twice as many system calls
+            data = np.empty(os.fstat(file.fileno()).st_size, np.uint8)
+            data = data[: file.readinto(data.data)]
+        else:
+            data = np.frombuffer(bytearray(file.read()), np.uint8)
     if not data.size:
         raise FileError(path, "is empty (0 bytes). Copy or export it again")
     return data.data

@@ -56,6 +56,7 @@ class Journal:
     top: str  # outputs are named relative to this
     folder: str  # where the records lie
     options: str
+    _keys: dict[str, str] = dataclasses.field(default_factory=dict, compare=False, repr=False)  # of folders
 
     @classmethod
     def of(cls, path: str, folder: str | None, options: object = None) -> "Journal":
@@ -65,7 +66,9 @@ class Journal:
 
     def key(self, path: str) -> str:
         folder, name = os.path.split(path)
-        return os.path.relpath(Path(realpath(folder), name), self.top)
+        if folder not in self._keys:
+            self._keys[folder] = os.path.relpath(realpath(folder), self.top)
+        return os.path.normpath(Path(self._keys[folder], name))
 
     def append(self, role: str, path: str, finished: Path, made: Provenance) -> None:
         status = finished.stat()
@@ -84,7 +87,8 @@ class Journal:
         # A file for each machine: on a network file system, only one machine's appends are atomic.
         file = Path(self.folder, f"{_PREFIX}{digest(platform.node())[:8]}.jsonl")
         with contextlib.suppress(*([] if self.folder == self.top else [OSError])):  # the cache may be read-only
-            file.parent.mkdir(parents=True, exist_ok=True)
+            if not file.parent.is_dir():
+                file.parent.mkdir(parents=True, exist_ok=True)
             # The newline ends any line that was cut. A buffered file raises if the disk takes only a part.
             with file.open("ab") as stream:
                 stream.write(f"\n{json.dumps(record)}".encode())

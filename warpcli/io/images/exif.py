@@ -28,6 +28,8 @@ FLIPS = {1: (0, 0), 2: (1, 0), 3: (1, 1), 4: (0, 1), 5: (0, 0), 6: (1, 0), 7: (1
 
 def upright(picture: Picture, orientation: int | None = None) -> Picture:
     """Turns it by `orientation`, or else as its EXIF or its XMP says, and resets both, so nothing is turned twice."""
+    if orientation in (None, 1) and not (picture.metadata.exif or picture.metadata.xmp):
+        return picture
     orientation = orientation or asked_turn(picture.metadata)
     layers = tuple(layer._replace(pixels=turn(layer.pixels, orientation)) for layer in picture.layers)
     tags = once_turned(picture.metadata, orientation)

@@ -54,17 +54,19 @@ def _with_metadata(picture: Picture, to: ImageFormat, losses: list[str]) -> Pict
             tags = replace(tags, icc=icc)
         else:
             keeps -= {"icc"}
-    elif "cicp" in keeps:
+    elif "cicp" in keeps and tags.icc:
         tags = replace(tags, cicp=profiles.cicp_of(tags))
     lost = tags.lost(to.name, keeps)
-    if not ("layers" in keeps or ("spare" in keeps and picture.has_spare_samples)):
+    if picture.layers and not ("layers" in keeps or ("spare" in keeps and picture.has_spare_samples)):
         lost, picture = lost + lost_layers(picture), replace(picture, layers=())
     losses += left_out(to.name, lost, tags.unread)
-    return replace(picture, metadata=_only(tags, keeps))
+    tags = _only(tags, keeps)
+    return picture if tags is picture.metadata else replace(picture, metadata=tags)
 
 
 def _only(tags: Metadata, keeps: frozenset[str]) -> Metadata:
-    return replace(tags, **dict.fromkeys({"icc", "cicp", "exif", "xmp", "iptc", "comment"} - keeps))  # type: ignore[arg-type]
+    unkept = [field for field in {"icc", "cicp", "exif", "xmp", "iptc", "comment"} - keeps if getattr(tags, field)]
+    return replace(tags, **dict.fromkeys(unkept)) if unkept else tags  # type: ignore[arg-type]
 
 
 def _with_depth(picture: Picture, to: ImageFormat, losses: list[str]) -> Picture:

@@ -84,9 +84,8 @@ def _decode_checked(data: memoryview, header: _Header) -> tuple[np.ndarray, str 
 def narrowed(to: ImageFormat, picture: Picture) -> ImageFormat:
     """A segment holds 64 kB."""
     room = jpeg_segments.ROOM_BYTES
-    return replace(
-        to, keeps=to.keeps - {field for field in room if len(getattr(picture.metadata, field) or b"") > room[field]}
-    )
+    too_long = {field for field in room if len(getattr(picture.metadata, field) or b"") > room[field]}
+    return replace(to, keeps=to.keeps - too_long) if too_long else to
 
 
 def encode(picture: Picture, quality: int | None = None, gpu: JpegCodec | None = None) -> bytes | memoryview:

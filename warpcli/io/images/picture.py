@@ -83,7 +83,7 @@ class Picture:
         return replace(self, metadata=replace(self.metadata, **fields))
 
     def with_pixels(self, pixels: Pixels) -> "Picture":
-        return replace(self, pixels=pixels)
+        return self if pixels is self.pixels else replace(self, pixels=pixels)
 
     def recoloured(self, change: Callable[[Pixels], Pixels]) -> "Picture":
         """Puts the H,W,C colours through `change`, and keeps the alpha."""
