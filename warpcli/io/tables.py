@@ -61,9 +61,9 @@ def _parse(data: bytes) -> tuple[np.ndarray, list[str]]:
     table = np.array([row.offset(header) for row in rows])
     if header:
         return _in_order(table, [header.others(row.cells) for row in rows])
-    return table, [
-        f"its header {doubt[:60]!r} is not understood, so dx was taken first. Name the columns dx and dy"
-    ] if doubt else []
+    if doubt:
+        doubt = f"its header {doubt[:60]!r} is not understood, so dx was taken first. Name the columns dx and dy"
+    return table, [doubt] if doubt else []
 
 
 def _in_order(table: np.ndarray, labels: list[list[str]]) -> tuple[np.ndarray, list[str]]:
