@@ -53,6 +53,7 @@ def test_a_header_keeps_its_axes(tmp_path, names, separator, comments):
         "```csv\ndx,dy\n1,0\n2,(5)\n3,7\n```",
         "1;0\n2;5-\n3;7",
         "1;0\n2;(5,0)\n3;7",
+        "channel,dx,dy\nR,1,0\nG,2,-5\nB,3,7\nTotal,6,2",
         "# three rows and two columns\n1,0\n2,-5\n3,7",
         "My offsets\n1,0\n2,-5\n3,7",
         "dy;dx\n0,0;1,0\n\N{MINUS SIGN}5,0;2,0\n7,0;3,0",

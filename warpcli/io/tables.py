@@ -18,6 +18,7 @@ _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but a spreadsheet's #N/A or #
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([0-9.,]+)\)|([0-9.,]+)-)$")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)  # a spreadsheet's last row
 _SEPARATORS = ";|\t,"  # the comma last, since beside any other it may be a decimal one
 
 
@@ -58,6 +59,7 @@ def _parse(data: bytes) -> tuple[np.ndarray, list[str]]:
             start = lines.index(line)
         doubt = doubt or (line.text if line.could_head(first) else None)
     rows = [line for line in lines[start:] if not line.is_comment]
+    rows = rows[:-1] if len(rows) > 1 and _SUMMARY.fullmatch(rows[-1].filled[0]) else rows
     table = np.array([row.offset(header) for row in rows])
     if header:
         return _in_order(table, [header.others(row.cells) for row in rows])
