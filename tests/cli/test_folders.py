@@ -9,12 +9,10 @@ import pytest
 from PIL import Image
 
 from tests.helpers import contents, made_from, noise, write_flows, write_frames
-from tests.io.photos import write_dng
+from tests.io.photos import STILL, write_dng
 from warpcli import io
 from warpcli.io import omissions
 from warpcli.io.video import Video
-
-STILL = ("--by", "0,0")
 
 
 def touch(*names):

@@ -336,18 +336,10 @@ def test_one_usable_vector_is_found_wherever_it_is():
         assert lands_anywhere(flow) == lands
 
 
-def save_named(name, **arrays):
-    if name.endswith("h5"):
-        with h5py.File(name, "w") as file:
-            file.update(arrays)
-    else:
-        np.savez(name, **arrays) if name.endswith("npz") else scipy.io.savemat(name, arrays)
-
-
-@pytest.mark.parametrize("name", ["a.npz", "a.mat", "a.h5"])
+@pytest.mark.parametrize("name", ["a.npz", "v5.mat", "a.h5"])
 @pytest.mark.parametrize("dtype", [bool, np.float32])
 def test_a_mask_of_valid_vectors_counts_unless_a_key_picks_the_flow(name, dtype):
-    save_named(name, flow=FLOW, valid=(U > 0).astype(dtype))
+    WRITERS[name](name, flow=FLOW, valid=(U > 0).astype(dtype))
     np.testing.assert_array_equal(io.read_flow(name), np.where(U[..., None] > 0, FLOW, np.nan))
     np.testing.assert_array_equal(io.read_flow(name, key="flow"), FLOW)
 
@@ -360,10 +352,10 @@ def test_netcdfs_scale_and_offset():
 
 @pytest.mark.parametrize(
     ("name", "arrays"),
-    [("a.mat", {"flow": np.stack([FLOW] * 3, 3)}), ("a.npz", dict.fromkeys("uv", np.stack([U] * 3)))],
+    [("v5.mat", {"flow": np.stack([FLOW] * 3, 3)}), ("a.npz", dict.fromkeys("uv", np.stack([U] * 3)))],
 )
 def test_a_stack_among_named_arrays_is_called_one(name, arrays):
-    save_named(name, **arrays)
+    WRITERS[name](name, **arrays)
     with pytest.raises(WarpcliError, match=r"stack.* a \.npy of N,H,W,2"):
         io.read_flow(name)
 

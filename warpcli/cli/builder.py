@@ -14,7 +14,7 @@ from warpcli.cli import summary, terminal
 from warpcli.cli.options import ReadOptions
 from warpcli.clips import Clip, pairing
 from warpcli.clips.colour import Rgb
-from warpcli.clips.motion import Flows, StackedFlows
+from warpcli.clips.motion import Flows
 from warpcli.clips.reading import Decoded, Files, Pictures, Unpacked, metadata_of
 from warpcli.errors import DeviceError
 from warpcli.io import images, omissions, sequences
@@ -52,7 +52,7 @@ class JobBuilder:
         self._names = {role: sequences.shared_folder(own) if own[1:] else own[0] for role, own in given.items()}
         self._outputs = {role: output for role, output in outputs.items() if output}
         if main := self._outputs.get("output"):
-            is_master = self._encoding.codec == "same"
+            is_master = self._encoding.is_master
             self._outputs["output"] = dataclasses.replace(main, suffix=self._suffix or main.suffix, is_master=is_master)
         self._leftovers = Leftovers(self._names["source"], list(self._outputs.values()))
         self._listings: dict[tuple[str, str], Listing] = {}
@@ -128,8 +128,7 @@ class JobBuilder:
         return Files(self.find(role, kind), self._options.max_pixels, reader)
 
     def flows(self, role: str, options: FlowOptions) -> Clip:
-        listing = self.find(role, FLOWS)
-        return (StackedFlows if listing.form == "stack" else Flows)(listing, self._options.max_pixels, options)
+        return Flows(self.find(role, FLOWS), self._options.max_pixels, options)
 
     def _video(self, listing: Listing) -> tuple[Clip, Clip]:
         """As it is stored, and as RGB. A video in two roles is decoded once."""

@@ -14,6 +14,7 @@ from warpcli.errors import FileError
 from warpcli.flow import geometry
 from warpcli.io.flows import NOT_KITTI, FlowOptions, lands_anywhere, mark_unknown
 from warpcli.io.images.picture import Pixels, size_of
+from warpcli.io.listings import Slot
 from warpcli.warning import collecting_warnings, warn
 
 Derived = TypeVar("Derived")
@@ -63,28 +64,17 @@ def note_if_unusable(flow: Flow, clip: Clip, n: int, device: Device, must_land: 
 class Flows(FileSource):
     flows: FlowOptions = FlowOptions()
 
-    def read(self, path: str, device: Device) -> Flow:
+    def read(self, slot: Slot, device: Device) -> Flow:
+        if slot.frame is not None:
+            return Flow(*self.flows.read_stacked(slot.path, slot.frame, self.max_pixels))
         doubts: list[str] = []
         with collecting_warnings(doubts):
-            flow = Flow(*self.flows.read_unmarked(path, self.max_pixels), is_misread=NOT_KITTI in doubts)
+            flow = Flow(*self.flows.read_unmarked(slot.path, self.max_pixels), is_misread=NOT_KITTI in doubts)
         for doubt in doubts:
             if doubt == NOT_KITTI:  # a note, since it names its file, and a job may have thousands
-                device.notes.append(f"{path}: {doubt}")
+                device.notes.append(f"{slot.path}: {doubt}")
             else:
                 warn(doubt)
-        return flow
-
-
-@dataclass(eq=False)
-class StackedFlows(Flows):
-    """All in one file."""
-
-    def make(self, n: int, device: Device) -> Flow:
-        slot = self.slot(n)
-        with device.stage("read"):
-            flow = Flow(*self.flows.read_stacked(slot.path, n, self.max_pixels))
-        if slot.has_changed:
-            raise FileError(slot.path, "changed while the job ran. Run it again")
         return flow
 
 

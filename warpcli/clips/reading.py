@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from warpcli.clips import Clip, Need
 from warpcli.clips.device import Device, Frame
 from warpcli.errors import FileError
+from warpcli.io.files import CHANGED
 from warpcli.io.images import read_picture
 from warpcli.io.images.metadata import Metadata
 from warpcli.io.kinds import FRAMES
@@ -43,17 +44,17 @@ class Source(Clip):
 
 @dataclass(eq=False)
 class FileSource(Source):
-    """A file for each frame."""
+    """A file for each frame, or one that holds a stack of them."""
 
     def make(self, n: int, device: Device) -> Any:
         slot = self.slot(n)
         with device.stage("read"):
-            content = self.read(slot.path, device)
+            content = self.read(slot, device)
         if slot.has_changed:  # other workers may have read it as it was
-            raise FileError(slot.path, "changed while the job ran. Run it again")
+            raise FileError(slot.path, CHANGED)
         return content
 
-    def read(self, path: str, device: Device) -> Any:
+    def read(self, slot: Slot, device: Device) -> Any:
         raise NotImplementedError
 
 
@@ -63,16 +64,16 @@ class Files(FileSource):
 
     reader: Callable[[str, int], Any]
 
-    def read(self, path: str, device: Device) -> Any:
-        return self.reader(path, self.max_pixels)
+    def read(self, slot: Slot, device: Device) -> Any:
+        return self.reader(slot.path, self.max_pixels)
 
 
 @dataclass(eq=False)
 class Pictures(FileSource):
     for_kernel: bool  # so it is best decoded where the kernel runs
 
-    def read(self, path: str, device: Device) -> Any:
-        return read_picture(path, self.max_pixels, device.jpeg if self.for_kernel else None)
+    def read(self, slot: Slot, device: Device) -> Any:
+        return read_picture(slot.path, self.max_pixels, device.jpeg if self.for_kernel else None)
 
 
 def metadata_of(clip: Clip, n: int, max_pixels: int) -> Metadata:

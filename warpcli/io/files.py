@@ -15,6 +15,7 @@ PathLike = str | os.PathLike[str]
 
 MAX_PIXELS = 2**28
 PIPE = "-"  # stdin or stdout, in place of a name
+CHANGED = "changed while the job ran. Run it again"
 
 
 class FormatError(ValueError):

@@ -33,6 +33,10 @@ def damaged(kind: str, detail: object = "") -> FormatError:
     return FormatError(f"is a damaged or cut {kind} file{f' ({detail})' if detail else ''}. Copy or export it again")
 
 
+def ends_early(kind: str, length: int) -> FormatError:
+    return damaged(kind, f"it ends early, after {length} bytes")
+
+
 def unsupported(kind: str, detail: object) -> FormatError:
     detail = " ".join(str(detail).split())
     return FormatError(f"is an unsupported kind of {kind} file ({detail}). Export it again, or in another format")

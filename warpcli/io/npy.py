@@ -35,13 +35,16 @@ class Header(NamedTuple):
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    def check_body(self, length: int) -> None:
+        check_length(length, self.nbytes, f"the data of a {self.dtype} array of shape {self.shape}")
+        if not self.nbytes:
+            raise FormatError(f"holds an empty array, of shape {self.shape}")
+
     def array(self, body: bytes | bytearray | memoryview) -> np.ndarray:
         if self.dtype.kind not in "biuf":
             held = "pickled objects, which are never loaded" if self.dtype.hasobject else str(self.dtype)
             raise FormatError(f"holds {held}. Save a plain array of numbers")
-        check_length(len(body), self.nbytes, f"the data of a {self.dtype} array of shape {self.shape}")
-        if not self.nbytes:
-            raise FormatError(f"holds an empty array, of shape {self.shape}")
+        self.check_body(len(body))
         values = np.frombuffer(body, self.dtype).reshape(self.shape, order="F" if self.fortran_order else "C")
         return np.require(values, self.dtype.newbyteorder("="), ("A", "W"))
 

@@ -26,7 +26,7 @@ def read_table(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """A row of integers (dx, dy) for each channel."""
     data = read_file(path)
     with naming(path):
-        table, doubts = (npy.load(data), []) if data[: len(npy.MAGIC)] == npy.MAGIC else _parse(bytes(data))
+        table, doubt = (npy.load(data), None) if data[: len(npy.MAGIC)] == npy.MAGIC else _parse(bytes(data))
         if table.ndim != 2 or table.shape[1] != 2:
             raise FormatError(f"has shape {table.shape}; a table is C,2: a row of dx,dy for each channel")
         with np.errstate(all="ignore"):
@@ -34,12 +34,12 @@ def read_table(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
             broken = np.flatnonzero((table % 1 != 0).any(axis=1))
         if broken.size:
             raise FormatError(f"row {broken[0] + 1} is {table[broken[0]].tolist()}; offsets are whole numbers")
-    for doubt in doubts:
+    if doubt:
         warn(f"{path}: {doubt}")
     return table.clip(-_FARTHEST, _FARTHEST).astype(np.int64)
 
 
-def _parse(data: bytes) -> tuple[np.ndarray, list[str]]:
+def _parse(data: bytes) -> tuple[np.ndarray, str | None]:
     """The table, and what the user should be told of how it was read."""
     text = data.decode(
         "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig", "replace"
@@ -65,19 +65,19 @@ def _parse(data: bytes) -> tuple[np.ndarray, list[str]]:
         return _in_order(table, [header.others(row.cells) for row in rows])
     if doubt:
         doubt = f"its header {doubt[:60]!r} is not understood, so dx was taken first. Name the columns dx and dy"
-    return table, [doubt] if doubt else []
+    return table, doubt
 
 
-def _in_order(table: np.ndarray, labels: list[list[str]]) -> tuple[np.ndarray, list[str]]:
+def _in_order(table: np.ndarray, labels: list[list[str]]) -> tuple[np.ndarray, str | None]:
     """By the rows' colours. Numbers may be the channels', or only what pandas had before the rows were sorted."""
     columns = [[cell.lower() for cell in column] for column in zip(*labels, strict=False)]
     for column in columns:
         for names in ("rgba", ("red", "green", "blue", "alpha")):
             if sorted(column) == sorted(names[: len(table)]):
-                return table[[column.index(name) for name in names[: len(table)]]], []
+                return table[[column.index(name) for name in names[: len(table)]]], None
     counts = [[str(first + n) for n in range(len(table))] for first in (0, 1)]
     is_shuffled = any(column != count and set(column) == set(count) for column in columns for count in counts)
-    return table, ["its rows are numbered out of order, but were taken from the top. Sort them"] * is_shuffled
+    return table, "its rows are numbered out of order, but were taken from the top. Sort them" if is_shuffled else None
 
 
 def _plain(cell: str) -> str:

@@ -92,10 +92,10 @@ class FlowOptions:
                     return _as_float32(container.codec.decode_flow(data, self, max_pixels, *place)), container.name
             if data[:19] == b"# Created by Octave":
                 raise FormatError("is in Octave's text format. Save it with save -v7")
-            if Path(path).suffix.lower() == ".mat" and not images.sniff(data):
-                raise FormatError("is not a MATLAB file of version 5 to 7.3. Save it with save -v7")
             if image_format := images.sniff(data):
                 raise FormatError(f"is a {image_format.name} image, not a flow. The frame comes first, then the flow")
+            if Path(path).suffix.lower() == ".mat":
+                raise FormatError("is not a MATLAB file of version 5 to 7.3. Save it with save -v7")
             raise FormatError(
                 f"is not a flow (it starts with {bytes(data[:8])!r}). The formats are {' '.join(SUFFIXES)}"
             )

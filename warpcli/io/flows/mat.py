@@ -5,7 +5,7 @@ import math
 import struct
 import warnings
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from warpcli.io.files import FormatError
 from warpcli.io.flows import FlowOptions, hdf5
-from warpcli.io.flows.arrays import read_named
+from warpcli.io.flows.arrays import Load, read_named
 from warpcli.io.libraries import check_plausible, damaged, decoding
 
 _TITLE = b"MATLAB 5.0 MAT-file".ljust(116)  # in place of one with the date, so the bytes depend on the flow alone
@@ -42,9 +42,7 @@ def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.n
     return (_decode_hdf5 if data[:10] == b"MATLAB 7.3" else _decode_classic)(data, options, max_pixels)
 
 
-def _read(
-    variables: dict[str, _Variable], load: Callable[[str], np.ndarray], options: FlowOptions, max_pixels: int
-) -> np.ndarray:
+def _read(variables: dict[str, _Variable], load: Load, options: FlowOptions, max_pixels: int) -> np.ndarray:
     arrays = {name: variable for name, variable in variables.items() if not variable.dtype.hasobject}
     if arrays != variables and not any(
         a.dtype.kind == "f" and math.prod(a.shape) > max(a.shape) for a in arrays.values()

@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from warpcli.io.files import FormatError, PathLike, check_length, naming
+from warpcli.io.files import CHANGED, FormatError, PathLike, naming
 from warpcli.io.flows import FlowOptions, arrays
 from warpcli.io.npy import Header, dump, load, peek
 
@@ -41,10 +41,7 @@ def refuse_a_stack(path: PathLike, options: FlowOptions, max_pixels: int) -> Non
 
 def _whole_header(file: IO[bytes]) -> Header:
     header = Header.read(file)
-    what = f"the data of a {header.dtype} array of shape {header.shape}"
-    check_length(os.fstat(file.fileno()).st_size - file.tell(), header.nbytes, what)
-    if not header.nbytes:
-        raise FormatError(f"holds an empty array, of shape {header.shape}")
+    header.check_body(os.fstat(file.fileno()).st_size - file.tell())
     return header
 
 
@@ -53,7 +50,7 @@ def read_stacked(path: PathLike, index: int, options: FlowOptions, max_pixels: i
         header = _whole_header(file)
         axis, shape = arrays.vector_axis(header, options, max_pixels, stacked=True), header.shape[-3:]
         if index >= arrays.count(header):
-            raise FormatError("changed while the job ran. Run it again")
+            raise FormatError(CHANGED)
         if header.fortran_order:  # each flow is spread over the whole file
             stack = np.memmap(file, header.dtype, "r", file.tell(), (arrays.count(header), *shape), "F")
             return arrays.arrange(np.array(stack[index]), axis)

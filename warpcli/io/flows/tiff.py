@@ -10,7 +10,7 @@ import tifffile
 from warpcli.io.files import FormatError, PathLike, check_size
 from warpcli.io.flows import FlowOptions, arrays, stmap
 from warpcli.io.images import tiff_tags
-from warpcli.io.libraries import check_plausible, damaged, decoding
+from warpcli.io.libraries import check_plausible, decoding, ends_early
 
 
 def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.ndarray:
@@ -52,7 +52,7 @@ def _check_whole(file: tifffile.TiffFile, length: int) -> None:
     for page in pages:
         tiff_tags.check_whole("TIFF", page, length)
     if tiff_tags.has_lost_pages(file) or not all(all(page.databytecounts) for page in pages):
-        raise damaged("TIFF", f"it ends early, after {length} bytes")
+        raise ends_early("TIFF", length)
 
 
 def _load(series: Any, length: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from warpcli.io.libraries import damaged
+from warpcli.io.libraries import ends_early
 
 
 def boxes(format: str, data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
@@ -14,5 +14,5 @@ def boxes(format: str, data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
             length, start = int.from_bytes(data[start : start + 8]), start + 8
         at = at + max(length, 8) if length else len(data)
         if at > len(data):
-            raise damaged(format, f"it ends early, after {len(data)} bytes")
+            raise ends_early(format, len(data))
         yield kind, data[start:at]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from warpcli.io.files import check_size
-from warpcli.io.libraries import check_plausible, damaged, decoding, extra, unsupported
+from warpcli.io.libraries import check_plausible, damaged, decoding, ends_early, extra, unsupported
 
 _ATTRIBUTE = re.compile(rb"[^\0]+\0[^\0]+\0(....)", re.DOTALL)
 _BEST_RATIO = 50_000  # DWAB, on a flat picture
@@ -88,7 +88,7 @@ def _check_whole(data: memoryview) -> None:
     size_at = last + (16 if tiled else 8 if multipart else 4)
     length = 0 if multipart else int.from_bytes(data[size_at : size_at + 4], "little")  # a part may be tiled or not
     if first < at or size_at + 4 + length > len(data):
-        raise damaged("EXR", f"it ends early, after {len(data)} bytes")
+        raise ends_early("EXR", len(data))
 
 
 def _is_main(header: dict[str, Any]) -> bool:

@@ -11,7 +11,7 @@ from warpcli.io.images import JpegCodec, exif, jpeg_segments
 from warpcli.io.images.formats import ImageFormat
 from warpcli.io.images.libraries import check_side, inks_to_srgb, pillow_open
 from warpcli.io.images.picture import Picture, Pixels, widened
-from warpcli.io.libraries import check_plausible, damaged, decoding
+from warpcli.io.libraries import check_plausible, damaged, decoding, ends_early
 
 _LOST_DATA = re.compile("premature end|bad (Huffman|arithmetic) code|instead of RST", re.IGNORECASE)
 _QUALITY = 95
@@ -53,7 +53,7 @@ def _decode_rare(data: memoryview, header: _Header) -> np.ndarray:
     import imagecodecs
 
     if not (header.fp and jpeg_segments.END.search(data, header.fp.tell())):  # the decoder would fill in with grey
-        raise damaged("JPEG", f"it ends early, after {len(data)} bytes")
+        raise ends_early("JPEG", len(data))
     with decoding("JPEG"):
         return widened(imagecodecs.jpeg8_decode(bytes(data)), header.bits)
 

@@ -76,7 +76,7 @@ class _Header:
     """The library decodes the whole picture before it tells its size, and never tells of an animation or the depth."""
 
     def __init__(self, stream: bytes) -> None:
-        self._bits = int.from_bytes(stream[2:], "little")
+        self._unread = int.from_bytes(stream[2:], "little")
         self.size, self.is_animated, self.bits = self._size(), False, 8
         if self._take(1):  # all is as by default
             return
@@ -94,7 +94,7 @@ class _Header:
         self.bits = 32 if self._take(1) else (8, 10, 12, 0)[self._take(2)] or 1 + self._take(6)  # floats, or integers
 
     def _take(self, count: int) -> int:
-        self._bits, value = divmod(self._bits, 1 << count)
+        self._unread, value = divmod(self._unread, 1 << count)
         return value
 
     def _size(self) -> tuple[int, int]:

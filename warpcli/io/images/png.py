@@ -16,7 +16,7 @@ from warpcli.io.images.exif import upright
 from warpcli.io.images.libraries import opencv_decode, pillow_open
 from warpcli.io.images.metadata import Metadata
 from warpcli.io.images.picture import ONLY_THE_FIRST, Picture, quantise, white
-from warpcli.io.libraries import check_plausible, damaged, decoding
+from warpcli.io.libraries import check_plausible, damaged, decoding, ends_early
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
@@ -98,7 +98,7 @@ def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
         length, kind = _CHUNK_HEADER.unpack_from(data, start) if start + 8 <= len(data) else (0, b"")
         chunk, start = data[start : start + 12 + length], start + 12 + length
         if start > len(data):
-            raise damaged("PNG", f"it ends early, after {len(data)} bytes")
+            raise ends_early("PNG", len(data))
         if kind == b"IDAT" or _is_sound(chunk):
             yield kind, chunk
 

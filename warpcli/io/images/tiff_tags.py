@@ -12,7 +12,7 @@ import tifffile
 from warpcli.io.images import exif, photoshop
 from warpcli.io.images.exif import Tag
 from warpcli.io.images.metadata import Metadata, Resolution
-from warpcli.io.libraries import damaged
+from warpcli.io.libraries import ends_early
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # what it logs, it also raises
 
@@ -41,7 +41,7 @@ def pages(file: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
 
 def check_whole(kind: str, page: tifffile.TiffPage, length: int) -> None:
     if any(start + count > length for start, count in zip(page.dataoffsets, page.databytecounts, strict=False)):
-        raise damaged(kind, f"it ends early, after {length} bytes")
+        raise ends_early(kind, length)
 
 
 def has_lost_pages(file: tifffile.TiffFile) -> bool:

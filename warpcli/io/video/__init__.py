@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from warpcli.io.video.pipe import Pipe
 
 Y4M = "yuv4mpegpipe"
+QUICKTIMES = ("mp4", "mov")
+UNTIMED = ("avi", "mxf")  # they have no timestamps, so only PCM that starts with the pictures stays in step
 # suffix: (FFmpeg's name for the container, the usual encoder)
 CONTAINERS = {
     ".mp4": ("mp4", "libx264"),
@@ -158,6 +160,10 @@ class Encoding:
     codec: str | None = None  # an encoder, a profile of `codecs.PROFILES`, or "same"
     crf: int | None = None
     pixel_format: str | None = None  # by FFmpeg's name, or "same"
+
+    @property
+    def is_master(self) -> bool:
+        return self.codec == "same"
 
 
 def has_video_magic(head: bytes) -> bool:

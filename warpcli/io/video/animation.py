@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from warpcli.io.files import FormatError, check_size, naming, read_file
+from warpcli.io.files import CHANGED, FormatError, check_size, naming, read_file
 from warpcli.io.images import exif
 from warpcli.io.images.libraries import pillow_metadata
 from warpcli.io.images.metadata import Metadata
@@ -71,7 +71,7 @@ class Reader:
                 self._next = index + 1
                 frame = VideoFrame.from_ndarray(pixels, RGB_FORMATS[True][pixels.itemsize > 1])
                 return frame.reformat(format=self._video.pixel_format, threads=1)
-            raise FormatError("changed while the job ran. Run it again")
+            raise FormatError(CHANGED)
 
     def close(self) -> None:
         self._frames.close()

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import av
 
+from warpcli.io.video import QUICKTIMES
+
 
 class Window(NamedTuple):
     """The part of the source that an output shows, in seconds."""
@@ -42,7 +44,7 @@ class Copy(Carrier):
         if not (self._is_heard(packet) if self._is_sound else trim(packet, self._window)):
             return
         if self._start is not None and start_of(packet) <= self._start:  # a muxer refuses a step back
-            step = self._container.format.name in ("mp4", "mov")
+            step = self._container.format.name in QUICKTIMES
             packet.pts = packet.dts = round(self._start / packet.time_base) + step
         self._start, self._end, packet.stream = start_of(packet), end_of(packet), self.stream
         try:
@@ -54,7 +56,7 @@ class Copy(Carrier):
 
     def _is_heard(self, packet: Any) -> bool:
         # These two can hide the part of a packet that lies before the start.
-        straddles = self._container.format.name in ("mp4", "mov") and end_of(packet) > 0
+        straddles = self._container.format.name in QUICKTIMES and end_of(packet) > 0
         return packet.pts >= 0 or straddles or not self._window.length
 
 

@@ -39,9 +39,10 @@ def describe(path: str, stream: Any, first: av.VideoFrame, packet_bytes: int) ->
     # FFmpeg takes untagged chroma as centred. But all 4:2:2 video has it on the left, as has all that is deep
     # enough for YUV4MPEG2 to have no tag for it.
     on_the_left = first.format.chroma_height(2) == 2 or stream.container.format.name == Y4M
-    others, unkept, has_late_tracks = _other_tracks(path, stream)
+    told = summary(stream.container)
+    others, unkept, has_late_tracks = _other_tracks(path, stream, told)
     unkept = [*_unkept_data(side_data), *unkept]
-    unkept += ["display crop"] * ("frame cropping" in summary(stream.container).lower())
+    unkept += ["display crop"] * ("frame cropping" in told.lower())
     unkept += ["XMP"] * ("xmp" in stream.container.metadata)
     warnings = {
         INTERLACED: first.interlaced_frame or codec.field_order > 1,
@@ -81,10 +82,10 @@ def _unkept_data(side_data: dict[str, bytes]) -> list[str]:
     return [name for kind, name in _UNKEPT.items() if kind in side_data and not (kind == "STEREO3D" and is_flat)]
 
 
-def _other_tracks(path: str, picture: Any) -> tuple[tuple[str, ...], list[str], bool]:
+def _other_tracks(path: str, picture: Any, told: str) -> tuple[tuple[str, ...], list[str], bool]:
     """The kinds that an output may keep, the names of those that none does, and whether they must be searched for."""
     container = picture.container
-    has_more = len(re.findall(r"^ *Stream #\d+:\d+", summary(container), re.MULTILINE)) > len(container.streams)
+    has_more = len(re.findall(r"^ *Stream #\d+:\d+", told, re.MULTILINE)) > len(container.streams)
     has_unheard = any(track.codec_context and not track.codec_context.rate for track in container.streams.audio)
     searched = container.format.name in BROADCAST and (has_more or has_unheard)
     with open_input(path, searched) if searched else nullcontext(container) as whole:

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from warpcli.io.files import listed
+from warpcli.io.video import QUICKTIMES
 
 # These describe the file, or the program that wrote it, and would be false of another.
 _OF_THE_FILE = (
@@ -96,7 +97,7 @@ class Labels(NamedTuple):
         if container.format.name == "avi" and "creation_time" in self.tags:
             container.metadata.setdefault("date", self.tags["creation_time"])
         if self.timecode:
-            (picture if container.format.name in ("mp4", "mov") else container).metadata["timecode"] = self.timecode
+            (picture if container.format.name in QUICKTIMES else container).metadata["timecode"] = self.timecode
         container.set_chapters(
             [
                 {"id": n, "start": round(start * 1000), "end": round(end * 1000)}

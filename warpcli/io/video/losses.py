@@ -27,7 +27,7 @@ def losses(output: VideoOutput) -> Iterator[str]:
 
 
 def _of_source(output: VideoOutput, source: Video) -> Iterator[str]:
-    profile = ["ICC profile"] * bool(source.icc)
+    encoder, profile = output.codec.encoder, ["ICC profile"] * bool(source.icc)
     if output.container == Y4M:
         yield from _left_out("YUV4MPEG2 holds only pictures", [*source.extras, *profile])
     else:
@@ -38,17 +38,12 @@ def _of_source(output: VideoOutput, source: Video) -> Iterator[str]:
             yield f"{float(output.rate):g} frames a second have no drop-frame timecode, so it became a plain one"
         fields = ["field order"] * (source.field_order > 1)
         yield from _left_out("the video is encoded again", [*source.unkept, *profile, *fields])
-        yield from _to_codec(output, source)
+        if source.light.names and not (source.light.parameters(encoder) or output.holds_light):
+            yield f"{encoder} has no place here for the {in_words(source.light.names)}. --codec hevc has"
     if not (output.keeps_timestamps or output.follows_clock or output.is_retimed or source.has_one_rate):
         yield EVENED
     if output.is_old and source.colours.space:
         yield "this format has no place for the source's HDR or wide gamut, so its colours will look pale"
-
-
-def _to_codec(output: VideoOutput, source: Video) -> Iterator[str]:
-    encoder = output.codec.encoder
-    if source.light.names and not (source.light.parameters(encoder) or output.holds_light):
-        yield f"{encoder} has no place here for the {in_words(source.light.names)}. --codec hevc has"
 
 
 def _left_out(cause: str, names: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ from warpcli.errors import FileError
 from warpcli.io.files import PIPE, listed
 from warpcli.io.images.metadata import Metadata
 from warpcli.io.images.profiles import cicp_of
-from warpcli.io.video import USUAL_RATE, WRITTEN, Y4M, Colours, Encoding, Video
+from warpcli.io.video import QUICKTIMES, UNTIMED, USUAL_RATE, WRITTEN, Y4M, Colours, Encoding, Video
 from warpcli.io.video.codecs import PROFILES, Codec
 from warpcli.io.video.frames import FULL_RANGE, has_alpha, is_deep, is_grey, plane_format
 from warpcli.io.video.holding import BT601, MATROSKAS, MXF_RATES, ONE_RATE_ENCODERS, holds, refusal, signalled
@@ -63,15 +63,11 @@ class VideoOutput:
 
     @property
     def is_quicktime(self) -> bool:
-        return self.container in ("mp4", "mov")
-
-    @property
-    def is_master(self) -> bool:
-        return self.encoding.codec == "same"
+        return self.container in QUICKTIMES
 
     @cached_property
     def codec(self) -> Codec:
-        if not self.is_master:
+        if not self.encoding.is_master:
             if codec := Codec.named(name := self.encoding.codec or self._kind[1]):
                 return codec
             advice = "Try --codec h264, hevc, vp9, av1, prores, dnxhr, ffv1 or same"
@@ -160,7 +156,7 @@ class VideoOutput:
     @property
     def keeps_timestamps(self) -> bool:
         """Else it has a constant rate."""
-        has_one_rate = self.container in (Y4M, "mxf", "avi") or self.codec.encoder in ONE_RATE_ENCODERS
+        has_one_rate = self.container in (Y4M, *UNTIMED) or self.codec.encoder in ONE_RATE_ENCODERS
         return bool(self.source) and not (self.is_retimed or has_one_rate)
 
     @property
@@ -212,7 +208,7 @@ class VideoOutput:
     def _asked(self) -> str | None:
         """The pixel format that the user named, or that YUV4MPEG2 or --codec same takes from the source."""
         name, own = self.encoding.pixel_format, self.source and self.source.pixel_format.replace("yuvj", "yuv")
-        if name is None and own and self.is_master:
+        if name is None and own and self.encoding.is_master:
             return nearest_to(av.VideoFormat(own), self._offered)
         if name is None:
             return equal_to(av.VideoFormat(own), self._offered) if self.container == Y4M and own else None

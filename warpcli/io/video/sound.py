@@ -11,11 +11,10 @@ from typing import Any
 import av
 import numpy as np
 
-from warpcli.io.video import Video
+from warpcli.io.video import UNTIMED, Video
 from warpcli.io.video.carriers import Carrier, Copy, Plan, Window
 from warpcli.io.video.pyav import open_input, packets_of
 
-_UNTIMED = ("avi", "mxf")  # they have no timestamps, so only PCM that starts with the pictures stays in step
 _MOST_LOSSY_CHANNELS = 8
 _PACKETS_TRIED = 1000  # TrueHD, for one, can be entered only at every 128th
 _UNHEARD_S = Fraction(1, 10)  # codecs pad the end of the sound by less than this
@@ -27,7 +26,7 @@ def plans(source: Any, container: str, master: bool, video: Video) -> Iterator[P
     coder, jumps = source.codec_context, video.clock.jumps
     # MP4 can hold PCM too, but no browser plays it.
     browser_refuses = container == "mp4" and coder.name.startswith("pcm") and not master
-    if not (container in _UNTIMED or browser_refuses or jumps):
+    if not (container in UNTIMED or browser_refuses or jumps):
         yield partial(Copy, source)
     if not can_decode(source, video):
         return
@@ -36,12 +35,12 @@ def plans(source: Any, container: str, master: bool, video: Video) -> Iterator[P
     rate = 48000 if container == "mxf" else coder.rate
     is_deep = coder.codec.lossless and coder.format is not None and coder.format.bits > 16
     pcm = encode("pcm_s24le" if is_deep else "pcm_s16le", rate, coder.layout.name)
-    if container in _UNTIMED or (master and coder.codec.lossless):
+    if container in UNTIMED or (master and coder.codec.lossless):
         yield pcm
     codec = "libopus" if container == "webm" else "aac"
     rates = [48000] if codec == "libopus" else sorted(av.Codec(codec, "w").audio_rates or [48000])
     rate = next((each for each in rates if each >= coder.rate), rates[-1])
-    if container not in _UNTIMED:
+    if container not in UNTIMED:
         yield from (encode(codec, rate, layout) for layout in _layouts(coder.layout))
         yield from [pcm] * (container != "mp4")
         yield encode(codec, rate, "stereo")
@@ -90,7 +89,7 @@ class Encoder(Carrier):
         self._layout, self._unit = self.stream.codec_context.layout, source.time_base
         self._resampler: av.AudioResampler | None = None
         self._input: tuple[str, str, int] | None = None  # a broadcast changes its format as it goes
-        self._next = 0 if container.format.name in _UNTIMED else None  # in samples
+        self._next = 0 if container.format.name in UNTIMED else None  # in samples
         self._stop = window.length and round(window.length * rate)
         self._pictures_end = round(window.pictures_end * rate)
         self._most_channels = channels = self._decoder.channels

@@ -42,7 +42,10 @@ class Tracks:
         for stream in streams:
             name, own = container.format.name, (packet for packet in opening if packet.stream.index == stream.index)
             if stream.type == "audio":
-                plans, tried = sound.plans(stream, name, output.is_master, video), list(islice(own, _TRIAL_PACKETS))
+                plans, tried = (
+                    sound.plans(stream, name, output.encoding.is_master, video),
+                    list(islice(own, _TRIAL_PACKETS)),
+                )
             else:
                 plans, tried = subtitles.plans(stream, name), []
             if plan := next((plan for plan in plans if _works(plan, name, window, tried)), None):
