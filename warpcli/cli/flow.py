@@ -17,6 +17,7 @@ from warpcli.cli.options import (
     with_options,
 )
 from warpcli.clips import flow as clips
+from warpcli.clips.estimation import Estimated
 from warpcli.clips.pairing import consecutive, match, whole
 from warpcli.flow.estimation import Preset
 from warpcli.io import flows
@@ -72,7 +73,7 @@ def estimate(
     frames, written = job.pictures("source", many=not second), FlowOptions(flow_format)
     _note_stmap(job, flow_format)
     a, b = (whole(frames), match(job.pictures("second"), frames, offset="accept")) if second else consecutive(frames)
-    forward, back = clips.Estimated(a, b, written, preset), clips.Estimated(b, a, written, preset)
+    forward, back = Estimated(a, b, written, preset), Estimated(b, a, written, preset)
     job.run({"source": a, "second": b}, output=forward, backward=back)
 
 

@@ -6,34 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpcli.clips import Clip
-from warpcli.clips.colour import check_sizes, on_host
-from warpcli.clips.device import Device, Frame
+from warpcli.clips.colour import check_sizes
+from warpcli.clips.device import Device
 from warpcli.clips.motion import Flow, note_if_unusable
-from warpcli.errors import FileError
-from warpcli.flow import colour, estimation, geometry, metrics
+from warpcli.flow import colour, geometry, metrics
 from warpcli.io.flows import FlowFile, FlowOptions
-from warpcli.io.images.picture import Picture, size_of
+from warpcli.io.images.picture import Picture
 from warpcli.ops.warp import Warp
-
-
-@dataclass(eq=False)
-class Estimated(Clip):
-    """The flow from each frame of one clip to that of another."""
-
-    first: Clip
-    second: Clip
-    flows: FlowOptions = FlowOptions()  # how it is written
-    preset: estimation.Preset = "medium"
-
-    def make(self, n: int, device: Device, *frames: Frame) -> FlowFile:
-        first, second = (on_host(device, frame).colours for frame in frames)
-        check_sizes(n, self.second, second, self.first, first)
-        if max(first.shape[:2]) > estimation.LONGEST_SIDE:
-            limit = f"the estimator takes no side over {estimation.LONGEST_SIDE}"
-            raise FileError(self.name(n), f"is {size_of(first)}; {limit}")
-        with device.stage("kernel"):
-            a, b = estimation.to_grey(first, second)
-            return FlowFile(estimation.estimate(a, b, self.preset), self.flows)
 
 
 @dataclass(eq=False)
