@@ -1,8 +1,9 @@
 """Video. This module, `whole` and `planes` do without PyAV, so that other jobs do not pay for it."""
 
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -66,6 +67,13 @@ class KeyFrame(NamedTuple):
     position: int | None = None  # its byte in the file
 
 
+class Retiming(NamedTuple):
+    """What a retimed video shows. Its time 0 is the first picture of `source`."""
+
+    source: "Video"
+    speed: Fraction
+
+
 @dataclass(frozen=True)
 class Video:
     """All that is known of a video but its pixels."""
@@ -96,9 +104,27 @@ class Video:
     warnings: tuple[str, ...] = ()  # what the user should be told of it, whatever the output
     still: Metadata | None = None  # what an animated GIF, APNG or WebP carries, as a picture's file does
     pipe: "Pipe | None" = None  # what to read, where there is no file
+    retiming: Retiming | None = None  # where its frames are not the file's own
 
     def __len__(self) -> int:
         return len(self.times) - 1
+
+    def retimed(self, rate: Fraction, speed: Fraction, count: int) -> "Video":
+        """This video played at a speed, as `count` frames at a constant rate. It can be written, but not read."""
+        from warpcli.io.video.clock import Clock
+
+        lead = (self.times[0] - self.origin) * self.time_base / speed  # of the sound
+        return replace(
+            self,
+            times=range(count + 1),
+            key_frames=[],
+            time_base=1 / rate,
+            rate=rate,
+            clock=Clock(),
+            labels=self.labels.at_rate(self.rate, rate).played(self.times[0] * self.time_base, speed),
+            origin=-math.ceil(lead * rate),
+            retiming=Retiming(self, speed),
+        )
 
     def losses_as_frames(self) -> list[str]:
         """What the user should be told when its pictures are written to picture files."""
@@ -126,7 +152,7 @@ class Video:
     @cached_property
     def has_one_rate(self) -> bool:
         """Its frames last equally long, but for rounding, which neither adds up nor doubles a frame's length."""
-        if self.pipe:
+        if isinstance(self.times, range):
             return True
         steps, first = {b - a for a, b in pairwise(self.times)}, self.times[0]
         mean = (self.times[-1] - first) / len(self)

@@ -82,10 +82,17 @@ class Labels(NamedTuple):
         sign, frame = ":" if round(new) % 30 else parts[4], int(parts[5]) * round(new) // (round(old) or 1)
         return self._replace(timecode=f"{':'.join(parts.group(1, 2, 3))}{sign}{frame:02}")
 
-    def within(self, start: Fraction, end: Fraction | None, speed: Fraction) -> "Labels":
-        """For the part between two times, played at a speed."""
+    def played(self, start: Fraction, speed: Fraction) -> "Labels":
+        """By a clock that is 0 at `start`, for a video that is played at a speed."""
         chapters = [
-            Chapter((max(first, start) - start) / speed, (min(last, end or last) - start) / speed, tags)
+            Chapter((first - start) / speed, (last - start) / speed, tags) for first, last, tags in self.chapters
+        ]
+        return self._replace(chapters=chapters)
+
+    def within(self, start: Fraction, end: Fraction | None) -> "Labels":
+        """For the part between two times."""
+        chapters = [
+            Chapter(max(first, start), min(last, end or last), tags)
             for first, last, tags in self.chapters
             if (last > start or first >= start) and (end is None or first < end)
         ]

@@ -204,4 +204,5 @@ def _window(source: Video, output: VideoOutput, span: range | None) -> Window:
 def _labels(source: Video, output: VideoOutput, span: range | None, window: Window) -> Labels:
     skipped = (source.times[span.start] - source.times[0]) * source.time_base if span else 0
     labels = source.labels.advanced(round(skipped * source.rate), source.rate).at_rate(source.rate, output.rate)
-    return labels.within(window.start, window.length and window.start + window.length, output.rate / source.rate)
+    labels = labels.within(window.start, window.length and window.start + window.length)
+    return labels.played(window.start, output.rate / source.rate)
