@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from warpcli.io import images
 from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file, write_file
+from warpcli.strips import strips
 from warpcli.warning import warn
 
 # What a file's header does not say: how a PNG is laid out, that a picture is an ST-map, and the axes of a 2,N,2 array.
@@ -89,7 +90,9 @@ class FlowOptions:
                     if self.format == "stmap" and container.module not in ("exr", "tiff", "png", "flo"):
                         warn(f"an ST-map is an .exr, a .tif or a .png, so {container.name} is read as a plain flow")
                     place = [path] if container.module == "png" else []  # its scale may lie in a file beside it
-                    return _as_float32(container.codec.decode_flow(data, self, max_pixels, *place)), container.name
+                    flow = container.codec.decode_flow(data, self, max_pixels, *place)
+                    del data  # before the flow is copied
+                    return _as_float32(flow), container.name
             if data[:19] == b"# Created by Octave":
                 raise FormatError("is in Octave's text format. Save it with save -v7")
             if image_format := images.sniff(data):
@@ -157,6 +160,7 @@ def mark_unknown(flow: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         # The quickest pass over the values that no NaN and no huge one survives.
         if not np.vdot(flow, flow) < LARGEST_FLOW**2 / 2:
-            known = np.abs(flow) <= LARGEST_FLOW
-            flow[~(known[..., 0] & known[..., 1])] = np.nan
+            for rows in strips(flow):
+                known = np.abs(flow[rows]) <= LARGEST_FLOW
+                flow[rows][~(known[..., 0] & known[..., 1])] = np.nan
     return flow

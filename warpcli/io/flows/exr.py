@@ -19,7 +19,9 @@ def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.n
     if options.format == "stmap":
         return stmap.to_flow(file.planes(_stmap_channels(file, options.key), outside=np.nan))
     u, v = _choose(file, options.key)
-    return file.planes([u.channel, v.channel], outside=np.nan) * np.array([u.sign, v.sign], np.float32)
+    flow = file.planes([u.channel, v.channel], outside=np.nan)
+    flow *= np.array([u.sign, v.sign], flow.dtype)
+    return flow
 
 
 def _stmap_channels(file: File, key: str | None) -> list[str]:

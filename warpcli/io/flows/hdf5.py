@@ -11,6 +11,7 @@ import numpy as np
 
 from warpcli.io.flows import FlowOptions
 from warpcli.io.flows.arrays import blanked, read_named
+from warpcli.io.flows.buffers import opened
 from warpcli.io.libraries import check_plausible, decoding, extra
 
 _MARKS = ("_FillValue", "missing_value")  # netCDF's attributes for what is unknown
@@ -25,7 +26,7 @@ def datasets(data: memoryview, kind: str) -> Iterator[dict[str, Any]]:
         if isinstance(item, h5py.Dataset) and item.shape and not (item.is_virtual or item.external):
             found[name] = item
 
-    with decoding(kind), h5py.File(io.BytesIO(data), "r") as file:
+    with decoding(kind), h5py.File(opened(data), "r") as file:
         file.visititems(note)
         yield found
 

@@ -1,6 +1,7 @@
 """Flows in NumPy's .npz. Only the array that is wanted is inflated, and only after its header has been checked."""
 
 import io
+import shutil
 import zipfile
 
 import numpy as np
@@ -9,11 +10,12 @@ from warpcli.io import npy
 from warpcli.io.files import FormatError, check_length
 from warpcli.io.flows import FlowOptions
 from warpcli.io.flows.arrays import read_named
+from warpcli.io.flows.buffers import opened
 from warpcli.io.libraries import decoding
 
 
 def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.ndarray:
-    with decoding(".npz"), zipfile.ZipFile(io.BytesIO(data)) as archive:
+    with decoding(".npz"), zipfile.ZipFile(opened(data)) as archive:
         members = {
             info.filename.removesuffix(".npy"): info for info in archive.infolist() if info.filename.endswith(".npy")
         }
@@ -28,7 +30,8 @@ def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.n
             with archive.open(members[name]) as file:
                 header = npy.Header.read(file)
                 check_length(members[name].file_size - file.tell(), header.nbytes, f"its array of shape {header.shape}")
-                return header.array(file.read(header.nbytes + 1))
+                shutil.copyfileobj(file, body := io.BytesIO())  # one read would hold several copies
+                return header.array(body.getbuffer())
 
         return read_named(headers, load, options, max_pixels)
 

@@ -6,6 +6,7 @@ from warpcli.io.files import FormatError, PathLike
 from warpcli.io.flows import NOT_KITTI, FlowOptions, kubric, lands_anywhere, stmap
 from warpcli.io.images import png
 from warpcli.io.images.picture import Picture
+from warpcli.strips import strips
 from warpcli.warning import warn
 
 _TARTANAIR_UNKNOWN = 200  # its mask's code for a vector that the file does not hold
@@ -38,11 +39,13 @@ def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int, path: P
 
     zero, step = _scale(options, codes.shape[1], codes.shape[0])
     is_tartanair = options.format == "tartanair2"
-    flow = (codes[..., np.s_[:0:-1] if is_tartanair else np.s_[:2]] - np.float32(zero)) * step.astype(np.float32)
-    if is_tartanair:
-        flow[codes[..., 0] != 0] = np.nan
-    elif bluest or options.format != "dsec" or not codes.any():  # a prediction for DSEC has no mask
-        flow[codes[..., 2] == 0] = np.nan
+    has_mask = bluest or options.format != "dsec" or not codes.any()  # a prediction for DSEC has none
+    flow = np.empty((*codes.shape[:2], 2), np.float32)
+    for rows in strips(codes):
+        own = codes[rows]
+        flow[rows] = (own[..., np.s_[:0:-1] if is_tartanair else np.s_[:2]] - np.float32(zero)) * np.float32(step)
+        if has_mask:
+            flow[rows][own[..., 0] != 0 if is_tartanair else own[..., 2] == 0] = np.nan
     if options.format in (None, "kitti") and not lands_anywhere(flow):
         warn(NOT_KITTI)
     elif options.format is None and bluest > 1:

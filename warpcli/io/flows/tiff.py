@@ -9,12 +9,13 @@ import tifffile
 
 from warpcli.io.files import FormatError, PathLike, check_size
 from warpcli.io.flows import FlowOptions, arrays, stmap
+from warpcli.io.flows.buffers import opened
 from warpcli.io.images import tiff_tags
 from warpcli.io.libraries import check_plausible, decoding, ends_early
 
 
 def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.ndarray:
-    with decoding("TIFF"), tifffile.TiffFile(io.BytesIO(data)) as file:
+    with decoding("TIFF"), opened(data) as stream, tifffile.TiffFile(stream) as file:
         first = file.series[0]
         _check_whole(file, len(data))
         # tifffile's own `nodata` is 0 where there is no tag.
