@@ -33,8 +33,8 @@ with av.open(sys.argv[1]) as source, av.open("floor.mp4", "w") as out:
 """
 
 
-def warpcli(arguments: str) -> list[str]:
-    return [sys.executable, "-m", "warpcli", *arguments.split(), "-q", "-y", "--device", "cpu"]
+def warpcli(arguments: str, device: str | None = "cpu") -> list[str]:
+    return [sys.executable, "-m", "warpcli", *arguments.split(), "-q", "-y", *(["--device", device] if device else [])]
 
 
 def megabytes(pid: int) -> float:
@@ -47,7 +47,7 @@ def megabytes(pid: int) -> float:
 
 def report(title: str, command: list[str], **environment: str) -> None:
     start, peak = time.perf_counter(), 0.0
-    with subprocess.Popen(command, env=os.environ | environment) as job:
+    with subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL) as job:
         while job.poll() is None:
             peak = max(peak, megabytes(job.pid))
             time.sleep(0.02)
@@ -73,6 +73,18 @@ def fill(folder: str, model: str, count: int) -> None:
         Path(folder, f"frame_{number:06}{Path(model).suffix}").symlink_to(Path(model).absolute())
 
 
+def large_flows(flow: np.ndarray) -> None:
+    """Each command should stay under 450 MB."""
+    truth = 8 * cv2.resize(flow, (4000, 3000))
+    io.write_flow("truth.flo", truth)
+    io.write_flow("estimate.flo", 1.1 * truth)
+    io.write_image("mask.png", (truth[..., 0] > 0).astype(np.uint8))
+    report("flow show, 12 megapixels", warpcli("flow show truth.flo --legend --arrows", device=None))
+    report(
+        "flow eval, the same", warpcli("flow eval estimate.flo truth.flo --mask mask.png -o errors.png", device=None)
+    )
+
+
 def main() -> None:
     frame, flow = io.read_image(SAMPLES / "frame_b.png"), io.read_flow(SAMPLES / "flow_ab.flo")
     io.write_image("frame.png", cv2.resize(frame, (1920, 1080)))
@@ -86,6 +98,7 @@ def main() -> None:
     io.write_image("huge.jpg", cv2.resize(frame, (12250, 8164)))
     subprocess.run(warpcli("enhance frame.png"), check=True)  # so that nothing is left to compile
     report("enhance, 100 megapixels (300 MB decoded)", warpcli("enhance huge.jpg"))
+    large_flows(flow)
 
     subprocess.run(warpcli("warp frames50 flows50 -o short.mp4"), check=True)
     for command in ("enhance short.mp4", "shift short.mp4 --by 2,0"):

@@ -1,6 +1,8 @@
 """`warpcli flow`: the commands that report."""
 
 import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -9,14 +11,38 @@ import typer
 from warpcli.cli import terminal
 from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import AsJson, FileOptions, FlowFitting, FlowReading, Flows, ReadOptions, with_options
-from warpcli.clips import flow as clips
+from warpcli.cli.summary import counted
+from warpcli.clips import Clip
+from warpcli.clips.flow import Described
 from warpcli.clips.motion import Fitted
 from warpcli.clips.pairing import match, whole
+from warpcli.clips.scoring import ErrorMaps, Scored, Whites, match_masks
+from warpcli.flow import scoring
+from warpcli.flow.scoring import Scores
 from warpcli.io.files import PIPE
 from warpcli.run.outputs import Output
 from warpcli.run.report import Report
+from warpcli.run.runner import Run
 
-_SCORES = {"epe": ("EPE", "{:.4f}"), "fl_percent": ("Fl", "{:.2f}%"), "angle_deg": ("angle", "{:.3f} deg")}
+# The columns of two tables, since one would not fit a terminal: each score's title and form.
+_OVERALL = {
+    "epe": ("EPE", "{:.4f}"),
+    "epe_mean_over_frames": ("EPE by frame", "{:.4f}"),
+    "fl_percent": ("Fl", "{:.2f}%"),
+    "angle_deg": ("angle", "{:.3f} deg"),
+    "density_percent": ("density", "{:.2f}%"),
+    "valid_pixels": ("pixels", "{:,}"),
+}
+_IN_DETAIL = {
+    "epe_matched": ("matched", "{:.3f}"),
+    "epe_unmatched": ("unmatched", "{:.3f}"),
+    "epe_s0_10": ("s0-10", "{:.3f}"),
+    "epe_s10_40": ("s10-40", "{:.3f}"),
+    "epe_s40_plus": ("s40+", "{:.3f}"),
+    "over_1px_percent": (">1 px", "{:.2f}%"),
+    "over_3px_percent": (">3 px", "{:.2f}%"),
+    "over_5px_percent": (">5 px", "{:.2f}%"),
+}
 
 
 @with_options
@@ -29,7 +55,7 @@ def info(flow: Flows, *, as_json: AsJson = False, reading: FlowReading, options:
     job = JobBuilder("flow info", options, {"source": flow})
     source = whole(job.flows("source", reading.options))
     show = partial(_show_info, as_json=as_json, single=source.timeline.form == "file")
-    job.run({"source": source}, clips.Described(source), show)
+    job.run({"source": source}, Described(source), show)
 
 
 @with_options
@@ -37,24 +63,50 @@ def evaluate(
     estimate: Annotated[str, typer.Argument(help="The flow or flows to score.")],
     truth: Annotated[str, typer.Argument(help="The true ones, matched by name or else by order.")],
     *,
+    mask: Annotated[
+        str | None,
+        typer.Option(
+            "--mask", metavar="MASK", help="White where the truth is occluded: adds matched and unmatched EPE."
+        ),
+    ] = None,
     as_json: AsJson = False,
     fitting: FlowFitting,
     reading: FlowReading,
     options: FileOptions,
 ) -> None:
-    """Score flows by endpoint error (EPE), outliers (Fl) and angle, over all valid pixels. With -o, draw the errors.
+    """Score flows by endpoint error (EPE), outliers (Fl) and angle, as Sintel and KITTI do. With -o, draw the errors.
 
     Example: warpcli flow eval estimate.flo truth.flo -o errors.png
     """
     _check_stdout(as_json, options)
     output = Output(options.output, "error", ".png", may_be_video=False) if options.output else None
-    job = JobBuilder("flow eval", options, {"source": estimate, "truth": truth}, output=output)
+    job = _Evaluation("flow eval", options, {"source": estimate, "truth": truth, "mask": mask}, output=output)
     ours, every_truth = whole(job.flows("source", reading.options)), job.flows("truth", reading.options)
     true = match(every_truth, ours)
     if len(every_truth) > len(ours):
         job.notes.append(f"only {len(ours):,} of the {len(every_truth):,} true flows have an estimate")
-    errors, show = clips.Errors(Fitted(ours, true, fitting.options), true), partial(_show_scores, as_json=as_json)
-    job.run({"source": ours, "truth": true}, clips.Scores(errors), show, output=clips.ErrorMaps(errors))
+    masks = None if mask is None else match_masks(job.pictures("mask"), every_truth, ours)
+    fitted = Fitted(ours, true, fitting.options)
+    scores = Scored(fitted, true, Whites(masks) if masks else None)
+    show = partial(_show_scores, job=job, as_json=as_json)
+    job.run({"source": ours, "truth": true, "mask": masks}, scores, show, output=ErrorMaps(fitted, true))
+
+
+class _Evaluation(JobBuilder):
+    """Its totals need every score of each frame that `--resume` keeps, so it redoes those whose records lack one."""
+
+    kept: dict[int, Scores]  # by index
+
+    def check(self, inputs: Mapping[str, Clip | None], scores: Clip | None = None, **clips: Clip | None) -> Run:
+        run = super().check(inputs, scores, **clips)
+        recorded = dict(zip(sorted({*run.paths.values()} - {*run.indices}), run.report.skipped, strict=True))
+        self.kept = {n: own for n, own in recorded.items() if scoring.is_complete(own)}
+        if redone := recorded.keys() - self.kept.keys():
+            self.notes.append(
+                f"scoring {counted(len(redone), 'frame')} again, for which an older warpcli kept too little"
+            )
+            run.indices, run.report.skipped = sorted([*run.indices, *redone]), list(self.kept.values())
+        return run
 
 
 def _check_stdout(as_json: bool, options: ReadOptions) -> None:
@@ -78,6 +130,10 @@ def _cell(form: str, *values: float | None) -> str:
     return "-" if None in values else form.format(*values)
 
 
+def _list(cells: Mapping[str, str]) -> None:
+    terminal.table([{"": title, " ": text} for title, text in cells.items()])
+
+
 def _show_info(report: Report, as_json: bool, single: bool) -> None:
     rows = _rows(report)
     if as_json:
@@ -96,25 +152,38 @@ def _show_info(report: Report, as_json: bool, single: bool) -> None:
         }
         for row in rows
     ]
-    terminal.table([{"": name, " ": text} for name, text in cells[0].items()] if len(cells) == 1 else cells)
+    if len(cells) == 1:
+        _list(cells[0])
+    else:
+        terminal.table(cells)
 
 
-def _show_scores(report: Report, as_json: bool) -> None:
-    rows = _rows(report)
-    scored = [row for row in (*rows, *report.skipped) if row["valid_pixels"]]
-    pixels = sum(row["valid_pixels"] for row in scored)
-    total = {
-        name: sum(row[name] * row["valid_pixels"] for row in scored) / pixels if pixels else None for name in _SCORES
-    }
+def _show_scores(report: Report, job: _Evaluation, as_json: bool) -> None:
+    frames = dict(sorted((job.kept | {outcome.n: outcome.scores for outcome in report.done}).items()))
+    folders = defaultdict[str, list[Scores]](list)
+    for n, scores in frames.items():
+        slots = report.job.origins(n)
+        folders[slots["source"].folder or slots["truth"].folder or "."].append(scores)
+    total = partial(scoring.total, masked="mask" in report.job.inputs)
+    rows, overall = _rows(report), total(list(frames.values()))
+    sequences = [{"sequence": folder, **total(own)} for folder, own in folders.items()]
     if as_json:
-        print(json.dumps({**total, "valid_pixels": pixels, "per_frame": rows}, indent=2))
-        return
-    if len(rows) != 1 or report.skipped:
-        rows.append({"file": "all", **total, "valid_pixels": pixels})
-    scores = [{title: _cell(form, row[name]) for name, (title, form) in _SCORES.items()} for row in rows]
-    terminal.table(
-        [
-            {"file": _name(row), **own, "pixels": f"{row['valid_pixels']:,}"}
-            for row, own in zip(rows, scores, strict=True)
-        ]
-    )
+        print(json.dumps({**overall, "per_sequence": sequences, "per_frame": rows}, indent=2))
+    elif len(rows) == len(frames) == 1:
+        _list({"file": _name(rows[0]), **_cells(rows[0], _OVERALL | _IN_DETAIL)})
+    else:
+        _tabulate(rows, [*(sequences if len(sequences) > 1 else ()), {"sequence": "all", **overall}])
+
+
+def _tabulate(frames: Sequence[Scores], sequences: Sequence[Scores]) -> None:
+    """What is wanted most comes last, where a long job leaves it on the screen."""
+    if frames:
+        terminal.table([{"file": _name(row), **_cells(row, _OVERALL)} for row in frames])
+        print()
+    terminal.table([{"sequence": row["sequence"], **_cells(row, _IN_DETAIL)} for row in sequences])
+    print()
+    terminal.table([{"sequence": row["sequence"], **_cells(row, _OVERALL)} for row in sequences])
+
+
+def _cells(scores: Scores, columns: Mapping[str, tuple[str, str]]) -> dict[str, str]:
+    return {title: _cell(form, scores[name]) for name, (title, form) in columns.items() if name in scores}

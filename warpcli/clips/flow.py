@@ -13,6 +13,7 @@ from warpcli.flow import colour, geometry, metrics
 from warpcli.io.flows import FlowFile, FlowOptions
 from warpcli.io.images.picture import Picture
 from warpcli.ops.warp import Warp
+from warpcli.strips import strips
 
 
 @dataclass(eq=False)
@@ -40,7 +41,7 @@ class Longest(Clip):
     flow: Clip
 
     def make(self, n: int, device: Device, flow: Flow) -> dict[str, Any]:
-        return {"longest": geometry.longest(flow.vectors)}
+        return {"longest": max(geometry.longest(flow.vectors[rows]) for rows in strips(flow.vectors))}
 
 
 @dataclass(eq=False)
@@ -74,32 +75,6 @@ class Scores(Clip):
 
     def make(self, n: int, device: Device, finding: Finding) -> dict[str, Any]:
         return finding.scores
-
-
-@dataclass(eq=False)
-class Errors(Clip):
-    """How far each vector is from the true one."""
-
-    flow: Clip
-    truth: Clip
-
-    def make(self, n: int, device: Device, ours: Flow, truth: Flow) -> Finding:
-        with device.stage("kernel"):
-            finding = Finding(*metrics.flow_errors(ours.vectors, truth.vectors))
-        if not finding.scores["valid_pixels"]:
-            device.notes.append(f"{self.truth.name(n)} and its estimate share no valid pixel, so there is no score")
-        elif missing := np.count_nonzero(geometry.known(truth.vectors) & ~geometry.known(ours.vectors)):
-            device.notes.append(f"{self.name(n)} lacks {missing:,} vectors that the truth has; they are not scored")
-        return finding
-
-
-@dataclass(eq=False)
-class ErrorMaps(Clip):
-    errors: Errors
-
-    def make(self, n: int, device: Device, finding: Finding) -> Picture:
-        with device.stage("kernel"):
-            return Picture(colour.error_map(finding.where))
 
 
 @dataclass(eq=False)

@@ -4,6 +4,8 @@ import numpy as np
 
 from warpcli.flow.arrays import Array, namespace
 from warpcli.flow.geometry import known, lengths
+from warpcli.flow.metrics import distances
+from warpcli.strips import strips
 
 # Middlebury's wheel: from each corner of the RGB cube to the next, in this many hues.
 _CORNERS = np.array([(1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 1, 1), (0, 0, 1), (1, 0, 1), (1, 0, 0)])
@@ -24,6 +26,15 @@ _ERROR_OCTAVES = (-4, 6)  # 1/16 to 64 pixels
 
 def wheel(flow: Array, radius: float) -> Array:
     """The hue is the direction, and the saturation is full at a length of `radius`. Unknown vectors are black."""
+    if namespace(flow) is not np:
+        return _wheel(flow, radius)
+    pixels = np.empty((*flow.shape[:2], 3), np.uint8)
+    for rows in strips(flow):
+        pixels[rows] = _wheel(flow[rows], radius)
+    return pixels
+
+
+def _wheel(flow: Array, radius: float) -> Array:
     xp = namespace(flow)
     present, flow = known(flow)[..., None], xp.nan_to_num(flow)
     position = xp.arctan2(flow[..., 1], flow[..., 0]) / (2 * np.pi) % 1 * (len(_WHEEL) - 1)
@@ -75,10 +86,15 @@ def draw_legend(picture: np.ndarray, radius: float) -> None:
     picture[-len(legend) :, -side:] = legend[-picture.shape[0] :, -picture.shape[1] :]
 
 
-def error_map(errors: np.ndarray) -> np.ndarray:
-    """Viridis, on one logarithmic scale for every picture. Pixels that were not scored are black."""
+def error_map(estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Endpoint errors in viridis, on one logarithmic scale for every picture. Pixels that have none are black."""
     import cv2
 
-    with np.errstate(divide="ignore"):
-        levels = np.interp(np.log2(np.nan_to_num(errors)), _ERROR_OCTAVES, (0, 255)).astype(np.uint8)
-    return cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1] * ~np.isnan(errors)[..., None]
+    viridis = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS).reshape(256, 3)[:, ::-1]
+    pixels = np.empty((*truth.shape[:2], 3), np.uint8)
+    for rows in strips(truth):
+        errors = distances(estimate[rows], truth[rows])
+        with np.errstate(divide="ignore"):
+            levels = np.interp(np.log2(np.nan_to_num(errors)), _ERROR_OCTAVES, (0, 255)).astype(np.uint8)
+        pixels[rows] = viridis.take(levels, 0) * ~np.isnan(errors)[..., None]
+    return pixels

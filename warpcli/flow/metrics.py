@@ -40,24 +40,6 @@ def distances(estimate: Array, truth: Array) -> Array:
     return xp.where(apart > 0, lengths(xp.where(apart[..., None] > 0, difference, 1)), apart)
 
 
-def flow_errors(estimate: np.ndarray, truth: np.ndarray) -> tuple[dict[str, float | None], np.ndarray]:
-    """The usual three over the pixels that both know, and each pixel's endpoint error (NaN elsewhere)."""
-    errors = distances(estimate, truth)
-    valid = ~np.isnan(errors)
-    if not valid.any():
-        return {"epe": None, "fl_percent": None, "angle_deg": None, "valid_pixels": 0}, errors
-    ours, true = estimate[valid].astype(np.float64), truth[valid].astype(np.float64)
-    apart = distances(ours, true)
-    # Between the (u, v, 1) vectors, from the cross product: an arccosine loses the small angles.
-    cross = np.hypot(apart, ours[:, 0] * true[:, 1] - ours[:, 1] * true[:, 0])
-    return {
-        "epe": float(apart.mean()),
-        "fl_percent": 100 * float(np.mean((apart > 3) & (apart > 0.05 * lengths(true)))),
-        "angle_deg": float(np.degrees(np.arctan2(cross, (ours * true).sum(1) + 1)).mean()),
-        "valid_pixels": len(apart),
-    }, errors
-
-
 def flow_summary(flow: np.ndarray) -> dict[str, float | None]:
     """Each share is of all the pixels."""
     present = known(flow)

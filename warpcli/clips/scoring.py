@@ -1,0 +1,63 @@
+"""The clips of `warpcli flow eval`."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from warpcli.clips import Clip
+from warpcli.clips.colour import check_sizes, on_host
+from warpcli.clips.device import Device, Frame
+from warpcli.clips.motion import Flow
+from warpcli.clips.pairing import Pick, match
+from warpcli.flow import colour, scoring
+from warpcli.io.images.picture import Picture
+
+
+def match_masks(masks: Clip, truths: Clip, estimates: Clip) -> Clip:
+    """A mask for each estimate. It goes with the true flow, whatever the estimate is called."""
+    if len(truths) == 1:
+        return match(match(masks, truths), estimates)
+    true, every = match(truths, estimates), range(len(estimates))
+    return match(masks, Pick(true, every, [true.origin(n) for n in every], truths.timeline))
+
+
+@dataclass(eq=False)
+class Whites(Clip):
+    """Where a mask is over half of its own white, which is 1 in some masks and 255 in others."""
+
+    mask: Clip
+
+    def make(self, n: int, device: Device, picture: Frame) -> np.ndarray:
+        levels = functools.reduce(np.maximum, np.moveaxis(on_host(device, picture).colours, 2, 0))
+        return levels > levels.max() / 2
+
+
+@dataclass(eq=False)
+class Scored(Clip):
+    flow: Clip
+    truth: Clip
+    occluded: Whites | None = None
+
+    def make(
+        self, n: int, device: Device, ours: Flow, truth: Flow, occluded: np.ndarray | None = None
+    ) -> scoring.Scores:
+        if self.occluded:
+            check_sizes(n, self.occluded, occluded, self.truth, truth.unmarked)
+        with device.stage("kernel"):
+            scores = scoring.score(ours.vectors, truth.vectors, occluded)
+        if not scores["valid_pixels"]:
+            device.notes.append(f"{self.truth.name(n)} and its estimate share no valid pixel, so there is no score")
+        elif missing := scores["truth_pixels"] - scores["valid_pixels"]:
+            device.notes.append(f"{self.name(n)} lacks {missing:,} vectors that the truth has; they are not scored")
+        return scores
+
+
+@dataclass(eq=False)
+class ErrorMaps(Clip):
+    flow: Clip
+    truth: Clip
+
+    def make(self, n: int, device: Device, ours: Flow, truth: Flow) -> Picture:
+        with device.stage("kernel"):
+            return Picture(colour.error_map(ours.vectors, truth.vectors))
