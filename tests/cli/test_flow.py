@@ -97,6 +97,16 @@ def test_occlusion(cli, device):
     assert io.read_image("ab_occlusion.png").tolist() == [[0, 0, 255, 0]]
 
 
+@pytest.mark.parametrize(("vector", "leaving"), [((2, 0), np.s_[:, -2:]), ((0, -0.25), np.s_[0])])
+def test_a_pixel_that_leaves_the_frame_is_occluded(cli, device, vector, leaving):
+    io.write_flow("ab.flo", uniform_flow(3, 5, *vector))
+    io.write_flow("ba.flo", -uniform_flow(3, 5, *vector))  # so the two agree everywhere
+    cli("flow", "occlusion", "ab.flo", "ba.flo", "--device", device)
+    expected = np.zeros((3, 5))
+    expected[leaving] = 255
+    assert np.array_equal(io.read_image("ab_occlusion.png"), expected)
+
+
 def test_from_frames_alone_to_a_scored_warp(cli):
     Path("frames").mkdir()
     for number, path in enumerate((A, B, A)):
