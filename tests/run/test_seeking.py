@@ -7,11 +7,12 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.helpers import contents, made_from, write_flows, write_frames
 from tests.run.videos import STILL, frames_of, sound_of, write_clip, write_moving
 from warpcli.enhance.grids import WINDOW_FRAMES
-from warpcli.io.video import reader
+from warpcli.io.video import animation, reader, trail
 from warpcli.io.video.probe import probe
 
 OPEN_GOP = {"x264-params": "open-gop=1:keyint=20:bframes=3:b-adapt=0:scenecut=0"}
@@ -54,6 +55,52 @@ def test_a_frame_that_is_sought_is_the_one_that_a_full_decode_gives(cli, decoded
         decoded.clear()
         assert np.array_equal(decoder.read(index).to_ndarray(), whole[index]), index
         assert len(decoded) <= 64 or name in ("unordered.avi", "mpeg2.mpg")
+
+
+# x264 marks one frame of refreshed.mp4 as a place to start from, though the picture is not whole until the next mark.
+@pytest.mark.parametrize("name", [name for name in KINDS if name != "refreshed.mp4"])
+def test_reading_backwards_decodes_each_frame_about_once(cli, decoded, name):
+    write_moving(name, *KINDS[name])
+    whole, decoder = [frame.to_ndarray() for frame in frames_of(name)], reader.Reader(probe(name, 10**6), 10**6)
+    for index in [*range(100, -1, -1), *range(100, 150)]:
+        assert np.array_equal(decoder.read(index).to_ndarray(), whole[index]), index
+    assert len(decoded) < 3 * len(whole)
+
+
+def test_reading_backwards_keeps_only_so_many_bytes(cli, decoded, monkeypatch):
+    write_moving("clip.mp4", "libx264", {"g": "250", "sc_threshold": "0"})
+    whole, decoder = frames_of("clip.mp4"), reader.Reader(probe("clip.mp4", 10**6), 10**6)
+    monkeypatch.setattr(trail, "MOST_BYTES", 20 * sum(plane.buffer_size for plane in whole[0].planes))
+    for index in range(60, -1, -1):
+        assert np.array_equal(decoder.read(index).to_ndarray(), whole[index].to_ndarray()), index
+    assert decoded == [*range(61), *range(60), *range(40), *range(20)]
+
+
+def test_reading_forwards_keeps_nothing(cli, monkeypatch):
+    write_moving("clip.mp4", "libx264", OPEN_GOP)
+    monkeypatch.delattr(trail.Trail, "add")
+    cli("shift", "clip.mp4", *STILL, "--frames", "50-", "-o", "out.y4m")
+
+
+def test_one_seek_among_key_frames_serves_many_steps_back(cli, monkeypatch):
+    write_moving("clip.mp4", "libx264", {"g": "1"})
+    decoder, seeks, seek = reader.Reader(probe("clip.mp4", 10**6), 10**6), [], reader.Reader._seek
+    monkeypatch.setattr(reader.Reader, "_seek", lambda *arguments: seeks.append(seek(*arguments)))
+    assert [decoder.read(index).time for index in range(149, -1, -1)] == pytest.approx(np.arange(149, -1, -1) / 25)
+    assert len(seeks) < 20
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.png", "a.webp"])
+def test_an_animation_is_read_backwards(cli, monkeypatch, name):
+    first, *others = (Image.new("RGB", (8, 6), (5 * index, 0, 0)) for index in range(40))
+    first.save(name, save_all=True, append_images=others, duration=40, lossless=True)
+    video, starts, frames = animation.probe(name, 10**6), [], animation._frames
+    monkeypatch.setattr(trail, "MOST_BYTES", 10 * 8 * 6 * 4)
+    monkeypatch.setattr(animation, "_frames", lambda *arguments: (starts.append(1), frames(*arguments))[1])
+    decoder, order = animation.Reader(video, 10**6), [*range(30, -1, -1), *range(30, 40)]
+    assert [decoder.read(index).to_ndarray()[0, 0, 0] / 5 for index in order] == order
+    assert len(starts) == 4
+    decoder.close()
 
 
 @pytest.mark.parametrize(

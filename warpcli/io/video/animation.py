@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Generator
 from fractions import Fraction
-from itertools import accumulate, count, islice
+from itertools import accumulate, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -20,6 +20,7 @@ from warpcli.io.video import Colours, Video
 from warpcli.io.video.clock import Clock
 from warpcli.io.video.labels import Labels
 from warpcli.io.video.light import Light
+from warpcli.io.video.trail import Trail
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -57,24 +58,35 @@ class Reader:
     def __init__(self, video: Video, max_pixels: int) -> None:
         self._video, self._max_pixels = video, max_pixels
         self._frames, self._next = _frames(video.path, max_pixels), 0
+        self._trail = Trail[np.ndarray]()
 
     def read(self, index: int) -> "VideoFrame":
         from av import VideoFrame
 
         from warpcli.io.video.frames import RGB_FORMATS
 
-        if index < self._next:
-            self.close()
-            self._frames, self._next = _frames(self._video.path, self._max_pixels), 0
-        with naming(self._video.path):
-            for pixels, _ in islice(self._frames, index - self._next, None):
-                self._next = index + 1
-                frame = VideoFrame.from_ndarray(pixels, RGB_FORMATS[True][pixels.itemsize > 1])
-                return frame.reformat(format=self._video.pixel_format, threads=1)
-            raise FormatError(CHANGED)
+        if (pixels := self._trail.get(index)) is None:
+            pixels = self._draw(index)
+        frame = VideoFrame.from_ndarray(pixels, RGB_FORMATS[True][pixels.itemsize > 1])
+        return frame.reformat(format=self._video.pixel_format, threads=1)
 
     def close(self) -> None:
+        self._trail.clear()
         self._frames.close()
+
+    def _draw(self, index: int) -> np.ndarray:
+        self._trail.clear()
+        if goes_back := index < self._next:
+            self._frames.close()
+            self._frames, self._next = _frames(self._video.path, self._max_pixels), 0
+        with naming(self._video.path):
+            for pixels, _ in self._frames:
+                if goes_back:
+                    self._trail.add(self._next, pixels, pixels.nbytes)
+                self._next += 1
+                if self._next > index:
+                    return pixels
+            raise FormatError(CHANGED)
 
 
 def _kind(file: BinaryIO) -> str | None:

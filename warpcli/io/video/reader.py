@@ -15,6 +15,7 @@ from warpcli.io.video.clock import BROADCAST
 from warpcli.io.video.decoding import ALPHA_DECODERS, alpha_decoder, decode
 from warpcli.io.video.frames import has_alpha
 from warpcli.io.video.pyav import DAMAGED, failing_as, fraction, picture_stream
+from warpcli.io.video.trail import Trail
 
 _NEAR_FRAMES = 32  # a seek empties the decoder's threads, which costs about as much as decoding this many
 
@@ -27,6 +28,7 @@ class Reader:
         self._file = contextlib.ExitStack()
         self._frames: Iterator[av.VideoFrame] | None = None
         self._next = 0  # the index of the frame that `_frames` gives next
+        self._trail = Trail[av.VideoFrame]()
         self._key_frames = video.key_frames
         self._has_sought = False
         self._first_aspect: Fraction | None = None
@@ -34,30 +36,36 @@ class Reader:
 
     def close(self) -> None:
         self._frames = None
+        self._trail.clear()
         self._file.close()
 
     def read(self, index: int) -> av.VideoFrame:
         if self._failure:  # the decoder has lost count, so any frame that it gave now could be another's
             raise self._failure
         try:
-            return self._read(index)
+            return self._trail.get(index) or self._read(index)
         except Exception as error:
             self._failure = error
             raise
 
     def _read(self, index: int) -> av.VideoFrame:
-        times = self._video.times
+        times, goes_back = self._video.times, index < self._next
+        # Where key frames are dense, one seek should serve many steps back: as many as the trail is known to hold.
+        first = max(index - min(len(self._trail), _NEAR_FRAMES // 2), 0) if goes_back else index
+        self._trail.clear()
         with failing_as(self._video.path, DAMAGED):
-            key = bisect_right(self._key_frames, times[index], key=self._time_of) - 1
+            key = bisect_right(self._key_frames, times[first], key=self._time_of) - 1
             is_far = key > 0 and index > self._next + _NEAR_FRAMES
             is_far = is_far and self._time_of(self._key_frames[key]) > times[self._next]
-            if self._frames is None or index < self._next or is_far:
+            if self._frames is None or goes_back or is_far:
                 self._seek(key, index)
             while self._next <= index:
                 frame = self._step()
                 if self._has_sought and frame.pts != times[self._next - 1]:
                     self._key_frames = []  # its timestamps cannot be trusted, so the frames must be counted
                     self._seek(0, index)
+                elif goes_back:
+                    self._trail.add(self._next - 1, frame, sum(plane.buffer_size for plane in frame.planes))
             return frame
 
     def _time_of(self, key: KeyFrame) -> int:
