@@ -59,7 +59,7 @@ def test_fps_leaves_out_only_what_it_must(cli):
     ffmpeg(f"{PICTURES} {TONE} -t 0.2 -attach font.ttf -metadata:s:t mimetype=font/ttf clip.mkv")
     assert not warnings(cli("shift", "clip.mkv", *STILL, "--fps", 25, "-o", "same.mkv")) and tracks("same.mkv", "audio")
     (said,) = warnings(cli("shift", "clip.mkv", *STILL, "--fps", 50, "-o", "fast.mkv"))
-    assert said.endswith("its sound was left out") and tracks("fast.mkv", "attachment")
+    assert "its sound was left out. warpcli retime" in said and tracks("fast.mkv", "attachment")
     assert times("fast.mkv") == pytest.approx(np.arange(5) / 50) and not tracks("fast.mkv", "audio")
 
 

@@ -1,4 +1,4 @@
-"""What takes one track's packets into an output. Their timestamps are already by the output's clock."""
+"""What takes one track's packets into an output. Their timestamps already count from the window's start."""
 
 from collections.abc import Callable
 from fractions import Fraction
@@ -6,15 +6,22 @@ from typing import Any, NamedTuple
 
 import av
 
-from warpcli.io.video import QUICKTIMES
+from warpcli.io.video import QUICKTIMES, Retiming
 
 
 class Window(NamedTuple):
-    """The part of the source that an output shows, in seconds."""
+    """The part of the source that an output shows, in the source's seconds."""
 
     start: Fraction
     length: Fraction | None = None  # None for the whole, which is not trimmed
-    pictures_end: Fraction = Fraction(0)  # by the output's clock
+    pictures_end: Fraction = Fraction(0)  # from `start`
+    speed: Fraction = Fraction(1)  # at which the output plays it
+
+    def in_source(self, retiming: Retiming) -> "Window":
+        """The same part of the video that this one was retimed from."""
+        source, speed = retiming
+        start = source.times[0] * source.time_base + self.start * speed
+        return Window(start, self.length and self.length * speed, self.pictures_end * speed, speed)
 
 
 class Carrier:
@@ -37,6 +44,8 @@ class Copy(Carrier):
         self._container, self._window, self._notes, self._is_sound = container, window, notes, source.type == "audio"
         self._start: Fraction | None = None
         self._end = Fraction(0)
+        if window.speed != 1 and source.codec_context.codec.canonical_name == "dvd_subtitle":
+            notes.append("DVD subtitles hold their own lengths, so they start in step but last as long as they did")
 
     def put(self, packet: Any) -> None:
         if packet.pts is None:
@@ -61,12 +70,13 @@ class Copy(Carrier):
 
 
 def trim(packet: Any, window: Window) -> bool:
-    """Cuts a subtitle's time to the window, and tells whether any is left."""
+    """Cuts a subtitle's time to the window, plays it at that speed, and tells whether any is left."""
     if packet.pts < 0 and end_of(packet) <= 0:
         return False
     end = min(end_of(packet), window.length or end_of(packet))
-    packet.pts = packet.dts = max(packet.pts, 0)
-    packet.duration = round(end / packet.time_base) - packet.pts
+    packet.pts = packet.dts = round(max(packet.pts, 0) / window.speed)
+    # One that lasts no time would be shown until the next.
+    packet.duration = max(round(end / window.speed / packet.time_base) - packet.pts, bool(packet.duration))
     return True
 
 

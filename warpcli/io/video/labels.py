@@ -19,6 +19,7 @@ _OF_THE_FILE = (
     r"|metadata(creator|date)|itunsmpb|xmp"
 )
 _TIMECODE = r"([0-9]+):([0-9]+):([0-9]+)([:;.])([0-9]+)"
+_MOST_QUICKTIME_FRAMES = 255  # in a timecode's second
 _MILLISECOND = Fraction(1, 1000)
 _CHAPTER_SLACK_S = Fraction(1, 10)  # the sound may start a little before the first chapter
 _TRACK_TAGS = {"language": "track languages", "title": "track titles", "reel_name": "reel name"}
@@ -103,8 +104,9 @@ class Labels(NamedTuple):
         picture.metadata.update(self.picture_tags)
         if container.format.name == "avi" and "creation_time" in self.tags:
             container.metadata.setdefault("date", self.tags["creation_time"])
-        if self.timecode:
-            (picture if container.format.name in QUICKTIMES else container).metadata["timecode"] = self.timecode
+        is_quicktime = container.format.name in QUICKTIMES
+        if self.timecode and not (is_quicktime and round(picture.codec_context.framerate) > _MOST_QUICKTIME_FRAMES):
+            (picture if is_quicktime else container).metadata["timecode"] = self.timecode
         container.set_chapters(
             [
                 {"id": n, "start": round(start * 1000), "end": round(end * 1000)}

@@ -31,16 +31,18 @@ def _of_source(output: VideoOutput, source: Video) -> Iterator[str]:
     if output.container == Y4M:
         yield from _left_out("YUV4MPEG2 holds only pictures", [*source.extras, *profile])
     else:
-        if output.is_retimed:
+        if output.is_restamped:
             timed = [kind for kind in source.other_tracks if kind != "attachments"]
-            yield from _left_out("--fps changes when the frames are shown", timed)
-        if source.labels.is_drop_frame and not source.labels.at_rate(source.rate, output.rate).is_drop_frame:
+            for loss in _left_out("--fps changes when the frames are shown", timed):
+                yield f"{loss}. warpcli retime changes the rate without that loss"
+        own = source.retiming.source if source.retiming else source
+        if own.labels.is_drop_frame and not own.labels.at_rate(own.rate, output.rate).is_drop_frame:
             yield f"{float(output.rate):g} frames a second have no drop-frame timecode, so it became a plain one"
         fields = ["field order"] * (source.field_order > 1)
         yield from _left_out("the video is encoded again", [*source.unkept, *profile, *fields])
         if source.light.names and not (source.light.parameters(encoder) or output.holds_light):
             yield f"{encoder} has no place here for the {in_words(source.light.names)}. --codec hevc has"
-    if not (output.keeps_timestamps or output.follows_clock or output.is_retimed or source.has_one_rate):
+    if not (output.keeps_timestamps or output.follows_clock or output.is_restamped or source.has_one_rate):
         yield EVENED
     if output.is_old and source.colours.space:
         yield "this format has no place for the source's HDR or wide gamut, so its colours will look pale"

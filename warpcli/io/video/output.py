@@ -148,7 +148,7 @@ class VideoOutput:
         return self.source.pixel_aspect if self.holds_rotation else self.source.upright_aspect
 
     @cached_property
-    def is_retimed(self) -> bool:
+    def is_restamped(self) -> bool:
         """--fps gives the frames other times than their own."""
         fps, source = self.encoding.fps, self.source
         return bool(fps) and not (source and fps == source.rate and source.has_one_rate)
@@ -157,13 +157,13 @@ class VideoOutput:
     def keeps_timestamps(self) -> bool:
         """Else it has a constant rate."""
         has_one_rate = self.container in (Y4M, *UNTIMED) or self.codec.encoder in ONE_RATE_ENCODERS
-        return bool(self.source) and not (self.is_retimed or has_one_rate)
+        return bool(self.source) and not (self.is_restamped or has_one_rate)
 
     @property
     def follows_clock(self) -> bool:
         """At a constant rate, frames are repeated or dropped to stay in step with the sound."""
         has_sound = self.source is not None and self.keeps_tracks and "sound" in self.source.other_tracks
-        return has_sound and not (self.keeps_timestamps or self.is_retimed)
+        return has_sound and not (self.keeps_timestamps or self.is_restamped)
 
     @property
     def rate(self) -> Fraction:

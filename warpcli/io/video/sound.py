@@ -1,4 +1,4 @@
-"""Sound is copied, or encoded again where the container cannot hold it."""
+"""Sound is copied, or encoded again where the container cannot hold it or its speed changes."""
 
 import contextlib
 import re
@@ -14,24 +14,26 @@ import numpy as np
 from warpcli.io.video import UNTIMED, Video
 from warpcli.io.video.carriers import Carrier, Copy, Plan, Window
 from warpcli.io.video.pyav import open_input, packets_of
+from warpcli.io.video.tempo import Tempo
 
 _MOST_LOSSY_CHANNELS = 8
 _PACKETS_TRIED = 1000  # TrueHD, for one, can be entered only at every 128th
+_SILENCE_SAMPLES = 1024  # at a time
 _UNHEARD_S = Fraction(1, 10)  # codecs pad the end of the sound by less than this
 _SLACK_S = Fraction(1, 50)  # timestamps may stray this far before the sound is padded or trimmed to follow them
 
 
-def plans(source: Any, container: str, master: bool, video: Video) -> Iterator[Plan]:
+def plans(source: Any, container: str, master: bool, video: Video, speed: Fraction) -> Iterator[Plan]:
     """The best first. For a `master`, sound without loss stays so."""
     coder, jumps = source.codec_context, video.clock.jumps
     # MP4 can hold PCM too, but no browser plays it.
     browser_refuses = container == "mp4" and coder.name.startswith("pcm") and not master
-    if not (container in UNTIMED or browser_refuses or jumps):
+    if not (container in UNTIMED or browser_refuses or jumps or speed != 1):
         yield partial(Copy, source)
     if not can_decode(source, video):
         return
     cause = "the source's clock jumps" if jumps else f"{coder.codec.canonical_name} does not suit this container"
-    encode = partial(partial, Encoder, source, cause)
+    encode = partial(partial, Encoder if speed == 1 else Stretcher, source, cause)
     rate = 48000 if container == "mxf" else coder.rate
     is_deep = coder.codec.lossless and coder.format is not None and coder.format.bits > 16
     pcm = encode("pcm_s24le" if is_deep else "pcm_s16le", rate, coder.layout.name)
@@ -85,6 +87,7 @@ class Encoder(Carrier):
     ) -> None:
         self._decoder, self._container, self._notes, self._rate = source.codec_context, container, notes, rate
         self._decoder.flush_buffers()
+        self._window = window
         self.stream = container.add_stream(codec, rate, layout=layout)
         self._layout, self._unit = self.stream.codec_context.layout, source.time_base
         self._resampler: av.AudioResampler | None = None
@@ -95,10 +98,13 @@ class Encoder(Carrier):
         self._most_channels = channels = self._decoder.channels
         self._surplus = 0  # the samples that are to be skipped
         self._has_started = self._has_warned = False
+        became = f"became {codec}" + f" at {rate} Hz" * (rate != self._decoder.rate)
+        if window.speed != 1:
+            notes.append(f"the sound was stretched at its own pitch, and {became}")
         if self._layout.nb_channels < channels:
             notes.append(f"{codec} cannot hold {channels} channels, so the sound became stereo")
-        elif (codec, rate) != (self._decoder.name, self._decoder.rate):
-            notes.append(f"{cause}, so the sound became {codec}" + f" at {rate} Hz" * (rate != self._decoder.rate))
+        elif window.speed == 1 and (codec, rate) != (self._decoder.name, self._decoder.rate):
+            notes.append(f"{cause}, so the sound {became}")
 
     def put(self, packet: Any) -> None:
         try:
@@ -122,9 +128,16 @@ class Encoder(Carrier):
     def finish(self) -> None:
         self.put(None)
         self._resample(None)
+        self._end()
         self._container.mux(self.stream.encode(None))
-        if self._container.format.name == "mxf" and (self._next or 0) > self._pictures_end + _UNHEARD_S * self._rate:
-            self._notes.append("MXF ends with its last picture, so the sound after that was left out")
+
+    def _end(self) -> None:
+        if self._container.format.name == "mxf":
+            self._note_cut("MXF")
+
+    def _note_cut(self, what: str) -> None:
+        if (self._next or 0) > self._pictures_end + _UNHEARD_S * max(float(self._window.speed), 1) * self._rate:
+            self._notes.append(f"{what} ends with its last picture, so the sound after that was left out")
 
     def _note_more_channels(self, count: int) -> None:
         if count > self._most_channels:
@@ -155,7 +168,33 @@ class Encoder(Carrier):
         start = self._next or 0
         samples = samples[: max(self._stop - start, 0)] if self._stop else samples
         if len(samples):
-            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples).reshape(1, -1), "flt", self._layout)
-            frame.rate, frame.pts, frame.time_base = self._rate, start, Fraction(1, self._rate)
             self._next = start + len(samples)
-            self._container.mux(self.stream.encode(frame))
+            self._write(samples, start)
+
+    def _write(self, samples: np.ndarray, start: int) -> None:
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples).reshape(1, -1), "flt", self._layout)
+        frame.rate, frame.pts, frame.time_base = self._rate, start, Fraction(1, self._rate)
+        self._container.mux(self.stream.encode(frame))
+
+
+class Stretcher(Encoder):
+    """Plays what an `Encoder` would write at the window's speed, to the end of the pictures."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._tempo = Tempo(self._window.speed, self._rate, self._layout)
+        self._unwritten: range | None = None  # of the output's samples
+
+    def _write(self, samples: np.ndarray, start: int) -> None:
+        if self._unwritten is None:
+            speed, end = self._window.speed, self._window.pictures_end * self._rate
+            self._unwritten = range(round(start / speed), round(end / speed))
+        for part in self._tempo.stretched(samples) if self._unwritten else ():
+            if places := self._unwritten[: len(part)]:
+                super()._write(part[: len(places)], places.start)
+            self._unwritten = self._unwritten[len(part) :]
+
+    def _end(self) -> None:
+        self._note_cut("a video at another speed")
+        while self._unwritten:
+            self._write(np.zeros((_SILENCE_SAMPLES, self._layout.nb_channels), np.float32), 0)

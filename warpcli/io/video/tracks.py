@@ -31,9 +31,12 @@ class Tracks:
     def __init__(
         self, video: Video, source: Any, container: Any, window: Window, output: VideoOutput, notes: list[str]
     ) -> None:
+        if retiming := video.retiming:
+            video, window = retiming.source, window.in_source(retiming)
+        self._speed = window.speed
         self._carriers: dict[int, Carrier] = {}
         self.kept: list[Any] = []  # of the source's tracks
-        timed = () if output.is_retimed else (*source.streams.audio, *source.streams.subtitles)
+        timed = () if output.is_restamped else (*source.streams.audio, *source.streams.subtitles)
         if len(streams := [stream for stream in timed if stream.codec_context]) < len(timed):
             notes.append("a track of sound or subtitles in an unknown format was left out")
         packets = _packets(video, source, streams, window)
@@ -43,7 +46,7 @@ class Tracks:
             name, own = container.format.name, (packet for packet in opening if packet.stream.index == stream.index)
             if stream.type == "audio":
                 plans, tried = (
-                    sound.plans(stream, name, output.encoding.is_master, video),
+                    sound.plans(stream, name, output.encoding.is_master, video, window.speed),
                     list(islice(own, _TRIAL_PACKETS)),
                 )
             else:
@@ -51,7 +54,8 @@ class Tracks:
             if plan := next((plan for plan in plans if _works(plan, name, window, tried)), None):
                 self._add(stream, plan(container, window, notes))
             elif stream.type == "audio" and not sound.can_decode(stream, video):
-                notes.append(f"the {stream.name} sound cannot be decoded, or copied here, so that track was left out")
+                means = "or copied here" if window.speed == 1 else "as stretching needs"
+                notes.append(f"the {stream.name} sound cannot be decoded, {means}, so that track was left out")
             else:
                 kind = "sound" if stream.type == "audio" else "subtitles"
                 notes.append(f"this container has no place for {stream.name} {kind}, so that track was left out")
@@ -73,7 +77,7 @@ class Tracks:
         """To a time in the output, or to the end."""
         for packet in self._packets:
             if carrier := self._carriers.get(packet.stream.index):
-                is_reached = time is not None and packet.pts is not None and start_of(packet) > time
+                is_reached = time is not None and packet.pts is not None and start_of(packet) > time * self._speed
                 carrier.put(packet)
                 if is_reached:
                     return
@@ -86,7 +90,7 @@ def _works(plan: Plan, container: str, window: Window, packets: list[Any]) -> bo
     try:
         # MXF cannot be written without pictures, and is given only PCM.
         with av.open(io.BytesIO(), "w", "mov" if container == "mxf" else container) as trial:
-            carrier = plan(trial, window, [])
+            carrier = plan(trial, window._replace(pictures_end=Fraction(0)), [])  # so that nothing is padded
             trial.start_encoding()
             for packet in packets:
                 carrier.put(_copy(packet))
@@ -117,7 +121,7 @@ def _opening(packets: Iterator[Any], indices: set[int]) -> list[Any]:
 
 
 def _packets(video: Video, source: Any, streams: list[Any], window: Window) -> Iterator[Any]:
-    """By the output's clock, from a little before its start until its end."""
+    """Timed from the window's start, from a little before that until its end."""
     if not streams:
         return
     # A subtitle may have been showing for any length of time.

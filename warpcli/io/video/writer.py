@@ -196,7 +196,7 @@ def _window(source: Video, output: VideoOutput, span: range | None) -> Window:
     if span:
         start, stop = (source.times[index] * source.time_base for index in (span.start, span.stop))
         return Window(start, stop - start, stop - start)
-    starts_with_picture = output.is_retimed or output.container in UNTIMED
+    starts_with_picture = output.is_restamped or output.container in UNTIMED
     first = source.times[0] if starts_with_picture else source.origin
     return Window(first * source.time_base, None, (source.times[-1] - first) * source.time_base)
 
