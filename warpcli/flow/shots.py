@@ -3,141 +3,179 @@
 Frames come as sketches: H,W lumas of uint8, in either range, box-filtered to at most 512 pixels a side.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-_THUMBNAIL = (96, 64)  # one size for all, so that pictures agree by chance equally often, and DIS has enough pixels
-_WINDOW = (11, 11)
+# These are in levels of 255.
+_BLACK, _WHITE = 24, 230  # with room for limited range and for ringing
+_FAINT = 2  # differences and detail this weak may be rounding
+_GRAIN = 12  # noise with a larger deviation is a texture
+_FLICKER = 31  # the most by which two flat frames of one shot differ
+_FADE_STEP = 52  # the most that is left of a picture just before a fade of five frames ends
+_EXPOSURE_JUMP = 5  # flow copes with less
+_STILL, _CODING_NOISE = 0.25, 16  # a change below the first is always a repeat, and above the second never
+
+# These are in pixels of a thumbnail. Having one size, all pictures agree by chance about equally often.
+_THUMBNAIL = (96, 64)
 _DETAIL_SIGMAS = (0.8, 2.5)
-_FAINT = 0.5
-_LONGEST_PAN = 0.45
-_ALIKE = 0.75
-_OBVIOUS = 0.6
-_SAME_SHOT = 0.25
-_BLACK, _WHITE = 24, 230
-_GRAIN = 12
-_FADE_STEP = 31
-_EXPOSURE_JUMP = 5
-_STILL, _CODING_NOISE, _REPEAT_RATIO = 0.5, 10, 0.3
+_BLUR, _WINDOW = (5, 5), (15, 15)
+
+# These are shares.
+_SMALL_PART = 0.2  # a change to no more of the frame is an object, not a shot
+_BAR_CLUTTER = 0.2  # a logo may cover this much of a black bar
+_FILLED = 0.9  # of the space inside four bars, by a picture
+_LONGEST_PAN = 0.5
+_SAME_LAYOUT = 0.3  # of the contrast, for the difference between blurred frames
+_CORRELATED = 0.75
+_OBVIOUS = 0.5  # of the detail, more than a logo and subtitles hold
+_SMOOTHNESS = (0.75, 0.92)  # of the detail, left by a blur: from a soft photo to mere blobs
+_CHANCE = (0.25, 0.8)  # of the detail, the most that agrees across a cut at each of these
+_UNEXPLAINED = 0.4  # of the difference, left after the exposure is evened out
+_REPEAT = 0.4  # of the changes around it
+
+_LONGEST_HOLD = 4  # in frames; a longer one is a still
 
 
 def is_cut(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether the frames belong to different shots. Pans, flashes and fades are not cuts."""
-    return _continuity(first, second) < _SAME_SHOT
-
-
-def _continuity(first, second):
     import cv2
 
-    dark, bright = sorted((first, second), key=np.mean)
-    flat = [_is_flat(dark), _is_flat(bright)]
-    if any(flat):
-        flash = not flat[0] and bright.mean() >= _WHITE
-        return float(flash or np.mean(cv2.absdiff(_thumbnail(dark), _thumbnail(bright)) > _FADE_STEP) < 0.05)
-    dark, bright = (_thumbnail(s) for s in _without_bars(dark, bright))
-    ours, theirs = _detail(dark), _detail(bright)
-    if (share := _agreement(ours, theirs, bright < _WHITE)) > _OBVIOUS:
-        return share
-    for flow in _flows(ours, theirs):
-        share = max(share, _agreement(_warp(ours, flow), theirs, bright < _WHITE))
-    return share
+    difference = _thumbnail(cv2.absdiff(first, second))
+    if np.mean(difference > _FAINT) < _SMALL_PART:
+        return False
+    dark, bright = sorted((first, second), key=cv2.mean)
+    levels = [cv2.mean(sketch)[0] for sketch in (dark, bright) if _is_flat(sketch)]
+    if len(levels) == 2:
+        return levels[1] - levels[0] > _FLICKER
+    if levels:  # a picture turns white in a flash, and anything else in a cut or at the end of a fade
+        return levels[0] < _WHITE and bool(difference.max() > _FADE_STEP)
+    dark, bright = map(_thumbnail, _without_bars(dark, bright))
+    # Grain may drown the detail of a plain scene, but leaves its layout.
+    layouts = [cv2.blur(thumbnail, _BLUR) for thumbnail in (dark, bright)]
+    if np.subtract(*layouts).std() < _SAME_LAYOUT * min(map(np.std, layouts)):
+        return False
+    ours, theirs, unclipped = _detail(dark), _detail(bright), bright < _WHITE
+    if _agreement(ours, theirs, unclipped) > _OBVIOUS:
+        return False
+    smoothness = min(cv2.blur(detail, _BLUR).std() / (detail.std() or 1) for detail in (ours, theirs))
+    chance = np.interp(smoothness, _SMOOTHNESS, _CHANCE)
+    return all(_agreement(_warp(ours, flow), theirs, unclipped) < chance for flow in _flows(theirs, ours))
 
 
 def exposure_curves(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """A look-up table for each frame that makes the two alike, or None if their exposure is the same."""
-    if abs(first.mean() - second.mean()) < _EXPOSURE_JUMP:
+    """A look-up table for each frame that makes the two alike, or None if the exposure did not jump.
+
+    The darker frame takes the levels of the brighter, so that both are clipped in the same places.
+    """
+    import cv2
+
+    jump = cv2.mean(second)[0] - cv2.mean(first)[0]
+    if abs(jump) < _EXPOSURE_JUMP:
         return None
-    swap = first.mean() > second.mean()
-    dark, bright = (_thumbnail(s) for s in ((second, first) if swap else (first, second)))
-    curve = _curve(dark, bright)
-    moved = _warp(dark, list(_flows(_detail(dark), _detail(bright)))[-1])
+    dark, bright = _without_bars(*((first, second) if jump > 0 else (second, first)))
+    # Only what both frames show is compared, since a pan changes the histogram too.
+    *_, flow = _flows(_detail(_thumbnail(bright)), _detail(_thumbnail(dark)))
+    size = dark.shape[::-1]
+    moved = _warp(dark.astype(np.float32), cv2.resize(flow, size) * np.divide(size, _THUMBNAIL, dtype=np.float32))
     seen = ~np.isnan(moved)
-    before, after = moved[seen], bright[seen]
-    curve = _curve(before, after)
-    if np.abs(curve[before.round().astype(int)] - after).mean() > 0.6 * np.abs(before - after).mean():
+    if not seen.any():
+        return None
+    before, after = moved[seen].round().astype(np.uint8), bright[seen]
+    below, target = (np.bincount(levels, minlength=256).cumsum() for levels in (before, after))
+    middle_ranks = below - np.diff(below, prepend=0) / 2
+    curve = np.searchsorted(target, middle_ranks.clip(min=0.5)).astype(np.uint8)
+    error, left = (cv2.absdiff(levels, after).mean() for levels in (before, curve[before]))
+    if error < _EXPOSURE_JUMP or left > _UNEXPLAINED * error:
         return None
     same = np.arange(256, dtype=np.uint8)
-    return (same, curve) if swap else (curve, same)
+    return (curve, same) if jump > 0 else (same, curve)
 
 
 def change(first: np.ndarray, second: np.ndarray) -> float:
     """How much the most changed part of the picture changed, in levels."""
     import cv2
 
-    return float(cv2.blur(cv2.absdiff(first, second).astype(np.float32), (4, 4)).max())
+    # Coding noise changes its sign from pixel to pixel, so most of it cancels in the first blur.
+    difference = cv2.blur(cv2.subtract(first, second, dtype=cv2.CV_32F), (3, 3))
+    return float(cv2.blur(np.abs(difference), (3, 3)).max())
 
 
 def is_repeat(changes: Sequence[float], k: int) -> bool:
-    """Whether step `k` only repeats its frame, given the changes of up to three steps on either side."""
-    return changes[k] <= _STILL or changes[k] < min(_CODING_NOISE, _REPEAT_RATIO * max(changes))
+    """Whether step `k` only repeats its frame, given the `change` of it and of up to three steps on either side.
+
+    Coding noise can be as large as slow motion. But repeats come at most three in a row, so any four steps that
+    include one also include a much larger change.
+    """
+    spans = np.lib.stride_tricks.sliding_window_view(changes, min(_LONGEST_HOLD, len(changes)))
+    motion = spans[max(k + 1 - _LONGEST_HOLD, 0) : k + 1].max(axis=1).min()
+    return bool(changes[k] < max(_STILL, min(_REPEAT * motion, _CODING_NOISE)))
 
 
-def _curve(dark, bright):
-    counts = np.bincount(dark.round().astype(int).ravel(), minlength=256)
-    ranks = (counts.cumsum() - counts / 2).astype(int).clip(max=dark.size - 1)
-    return np.sort(bright, axis=None)[ranks].round().astype(np.uint8)
-
-
-def _is_flat(sketch):
+def _is_flat(sketch: np.ndarray) -> bool:
+    """Whether there is nothing but grain, of which a blur leaves a quarter."""
     import cv2
 
-    spread = cv2.meanStdDev(sketch)[1].item()
-    return spread < _GRAIN and cv2.blur(sketch, (4, 4)).std() < max(1, 0.4 * spread)
+    deviation = cv2.meanStdDev(sketch)[1].item()
+    return deviation < _GRAIN and cv2.blur(sketch, (4, 4)).std() < max(1, 0.4 * deviation)
 
 
-def _without_bars(first, second):
-    lit = np.maximum(first, second)
-    lit = lit > min(_BLACK, int(lit.min()) + 4)
-    spans = []
-    for axis in (1, 0):
-        used = lit.mean(axis) > 0.02
-        bar = min(used.argmax(), used[::-1].argmax())
-        spans.append(slice(bar, len(used) - bar))
-    return first[tuple(spans)], second[tuple(spans)]
+def _without_bars(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Crops the black bars that both frames have, whose edges would agree across any cut."""
+    brighter = np.maximum(first, second)
+    black = min(_BLACK, int(brighter.min()) + 2 * _FAINT)
+    rows, columns = (np.mean(brighter > black, axis) > _BAR_CLUTTER for axis in (1, 0))
+    top, left = (min(used.argmax(), used[::-1].argmax()) for used in (rows, columns))
+    if top and left and min(np.mean(frame[top:-top, left:-left] > black) for frame in (first, second)) < _FILLED:
+        return first, second  # something moves over a black background
+    inside = np.s_[top : len(rows) - top, left : len(columns) - left]
+    return first[inside], second[inside]
 
 
-def _thumbnail(sketch):
+def _thumbnail(sketch: np.ndarray) -> np.ndarray:
     import cv2
 
     return cv2.resize(sketch.astype(np.float32), _THUMBNAIL, interpolation=cv2.INTER_AREA)
 
 
-def _detail(thumbnail):
+def _detail(thumbnail: np.ndarray) -> np.ndarray:
+    """A band of frequencies over its local strength, which even a flash on part of the frame leaves as it is."""
     import cv2
 
-    fine, coarse = (cv2.GaussianBlur(thumbnail, (0, 0), sigma) for sigma in _DETAIL_SIGMAS)
-    detail = fine - coarse
+    detail = np.subtract(*(cv2.GaussianBlur(thumbnail, (0, 0), sigma) for sigma in _DETAIL_SIGMAS))
     return detail / np.sqrt(cv2.blur(detail**2, (7, 7)) + _FAINT**2)
 
 
-def _flows(ours, theirs):
+def _flows(first: np.ndarray, second: np.ndarray) -> Iterator[np.ndarray]:
+    """Two guesses at the flow between details: one that starts from rest, and one from the best pan."""
     import cv2
 
-    h, w = ours.shape
-    y, x = int(h * _LONGEST_PAN), int(w * _LONGEST_PAN)
-    scores = cv2.matchTemplate(np.pad(ours, ((y, y), (x, x))), theirs, cv2.TM_CCORR)
-    peak = np.subtract(cv2.minMaxLoc(scores)[3], (x, y))
-    for shift in ((0, 0), peak):
-        pan = np.full((h, w, 2), shift, np.float32)
-        search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        search.setFinestScale(0)
-        pair = [(np.nan_to_num(d) * 50 + 128).clip(0, 255).astype(np.uint8) for d in (theirs, _warp(ours, pan))]
-        yield pan + cv2.blur(search.calc(*pair, None), _WINDOW)
+    x, y = (int(side * _LONGEST_PAN) for side in _THUMBNAIL)
+    scores = cv2.matchTemplate(np.pad(second, ((y, y), (x, x))), first, cv2.TM_CCORR)
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    search.setFinestScale(0)
+    for shift in (0, np.subtract(cv2.minMaxLoc(scores)[3], (x, y))):
+        pan = np.full((*first.shape, 2), shift, np.float32)
+        # DIS takes 8 bits, and detail seldom leaves -2.5 to 2.5.
+        pair = [cv2.convertScaleAbs(np.nan_to_num(one), alpha=50, beta=128) for one in (first, _warp(second, pan))]
+        # A flow that is free to bend would find a match for anything.
+        yield pan + cv2.blur(search.calc(*pair, None), _WINDOW)  # type: ignore[call-overload]
 
 
-def _warp(picture, flow):
+def _warp(picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """What comes from outside the picture is NaN."""
     import cv2
 
-    grid = np.dstack(np.indices(picture.shape, np.float32)[::-1])
-    return cv2.remap(picture, grid + flow, None, cv2.INTER_LINEAR, borderValue=np.nan)
+    x, y = np.indices(picture.shape, np.float32)[::-1]
+    return cv2.remap(picture, x + flow[..., 0], y + flow[..., 1], cv2.INTER_LINEAR, borderValue=np.nan)
 
 
-def _agreement(ours, theirs, usable):
+def _agreement(ours: np.ndarray, theirs: np.ndarray, usable: np.ndarray) -> float:
+    """The share of the detail that lies in windows where the two correlate."""
     import cv2
 
-    seen = ~np.isnan(ours) & usable
+    seen = usable & ~np.isnan(ours)
     ours, theirs = np.where(seen, ours, 0), theirs * seen
     energy = cv2.blur(ours**2 + theirs**2, _WINDOW) / 2
-    alike = cv2.blur(ours * theirs, _WINDOW) > _ALIKE * energy
-    return float((energy * alike).sum() / max(energy.sum(), 1e-6))
+    alike = cv2.blur(ours * theirs, _WINDOW) > _CORRELATED * energy
+    return float(energy[alike].sum() / energy.sum()) if energy.any() else 0
