@@ -169,6 +169,17 @@ def test_subtitles_and_chapters_move_with_the_pictures(retime, suffix, span, sho
     assert [float(chapter["start_time"]) for chapter in ffprobe(f"out{suffix}")["chapters"]] == starts
 
 
+def test_subtitles_that_hold_their_own_lengths_are_named(retime):
+    with av.open("cues.mkv", "w") as file:
+        cue, stream = av.Packet(bytes.fromhex("000a00040000000401ff")), file.add_mux_stream("dvd_subtitle")
+        cue.stream, cue.time_base, cue.pts, cue.dts, cue.duration = stream, Fraction(1, 1000), 100, 100, 200
+        file.mux(cue)
+    ffmpeg(f"-copyts {PICTURES}:d=0.4 -i cues.mkv -map 0 -map 1 -c:s copy clip.mkv")
+    (said,) = retime("clip.mkv", "out.mkv", 0.5)
+    (packet,) = ffprobe("out.mkv", "-select_streams s -show_packets")["packets"]
+    assert "last as long as they did" in said and packet["pts"] == 200
+
+
 @pytest.mark.parametrize(
     ("fps", "span", "timecode"),
     [(25, None, "01:00:00:20"), ("60000/1001", None, "01:00:00;48"), ("60000/1001", range(20, 24), "01:00:01;08")],
