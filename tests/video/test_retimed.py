@@ -1,6 +1,5 @@
 """What a retimed video carries beside its pictures."""
 
-import math
 import pickle
 from fractions import Fraction
 from pathlib import Path
@@ -9,33 +8,23 @@ import av
 import numpy as np
 import pytest
 
-from tests.video.programs import BEEPS, PICTURES, TONE, beeps, ffmpeg, ffprobe, picture, tags, times, tracks
+from tests.video.programs import BEEPS, PICTURES, TONE, beeps, ffmpeg, ffprobe, picture, tags, times, tracks, warnings
 from tests.video.test_tracks import CHAPTER, CUES, LARGE, SOUNDS, SUFFIXES, cues
-from warpcli.io.video import ENDLESS, Encoding, writer
-from warpcli.io.video.losses import losses
-from warpcli.io.video.output import VideoOutput
+from warpcli.io.video import ENDLESS
 from warpcli.io.video.probe import probe
 from warpcli.io.video.tempo import Tempo
 
 FRAME_S = 1 / 60
-STRETCHED = "the sound was stretched at its own pitch, and became"
+STRETCHED = "warning: the sound was stretched at its own pitch, and became"
 
 
 @pytest.fixture
 def retime(cli):
-    """Writes black frames with a retimed video's tracks, and gives the warnings."""
+    """Gives the command's warnings."""
 
-    def run(name, output, speed=1, fps=None, span=None, codec=None):
-        source, speed, fps = probe(name, 10**6), Fraction(str(speed)), fps and Fraction(fps)
-        rate, seconds = fps or source.rate, (source.times[-1] - source.times[0]) * source.time_base
-        video = source.retimed(rate, speed, math.ceil(seconds / speed * rate))
-        target = VideoOutput(output, Encoding(fps, codec), video)
-        frame = av.VideoFrame.from_ndarray(np.zeros((*source.size[::-1], 3), np.uint8), "rgb24")
-        frame = frame.reformat(format=target.layout(False, False, False))
-        with writer.writing(target, Path(output), span) as written:
-            for index in span or range(len(video)):
-                written.write(frame, index)
-        return [*losses(target), *dict.fromkeys(written.notes)]
+    def run(name, output, speed=1, **options):
+        given = [f"--{option}={value}" for option, value in options.items() if value]
+        return warnings(cli("retime", name, "--speed", speed, "--preset", "fast", "-o", output, *given))
 
     return run
 
@@ -86,7 +75,7 @@ def test_ten_minutes_of_sound_do_not_drift(speed):
     assert loud[np.diff(loud, prepend=-1) > 0.1] == pytest.approx((np.arange(600) + 0.4) / float(speed), abs=FRAME_S)
 
 
-@pytest.mark.parametrize(("speed", "seconds"), [(0.001, 0.04), (0.3, 1), (1.5, 1), (1000, 200)])
+@pytest.mark.parametrize(("speed", "seconds"), [(0.001, 0.08), (0.3, 1), (1.5, 1), (1000, 200)])
 def test_the_pitch_stays(retime, speed, seconds):
     ffmpeg(f"-f lavfi -i color=s=16x16:r=25 -f lavfi -i sine=440:r=8000 -t {seconds} -c:a pcm_s16le clip.mov")
     retime("clip.mov", "out.mov", speed)
@@ -136,14 +125,12 @@ def test_a_clock_that_jumps(retime):
     assert beeps("slow.mkv") == pytest.approx(beeps("same.mkv") * 2, abs=FRAME_S)
 
 
-@pytest.mark.parametrize(
-    ("speed", "span", "heard"), [(0.5, range(160, 230), [0.4, 2.4]), (2, range(40, 60), [0.1, 0.6])]
-)
+@pytest.mark.parametrize(("speed", "span", "heard"), [(0.5, "161-230", [0.4, 2.4]), (2, "41-60", [0.1, 0.6])])
 def test_a_part_has_its_own_sound(retime, speed, span, heard):
     ffmpeg(f"{PICTURES} {BEEPS} -t 6 clip.mp4")
-    assert retime("clip.mp4", "out.mp4", speed, span=span) == [f"{STRETCHED} aac"]
+    assert retime("clip.mp4", "out.mp4", speed, frames=span) == [f"{STRETCHED} aac"]
     assert beeps("out.mp4") == pytest.approx(heard, abs=FRAME_S)
-    assert float(tracks("out.mp4", "audio")[0]["duration"]) == pytest.approx(len(span) / 25, abs=1e-3)
+    assert float(tracks("out.mp4", "audio")[0]["duration"]) == pytest.approx(len(times("out.mp4")) / 25, abs=1e-3)
 
 
 def test_sound_that_outlasts_the_pictures_is_named(retime):
@@ -157,14 +144,14 @@ def test_sound_that_outlasts_the_pictures_is_named(retime):
     ("span", "shown", "starts"),
     [
         (None, ["00:00:00,200 --> 00:00:00,600", "00:00:01,200 --> 00:00:01,800"], [0, 1]),
-        (range(10, 35), ["00:00:00,000 --> 00:00:00,200", "00:00:00,800 --> 00:00:01,000"], [0, 0.6]),
+        ("11-35", ["00:00:00,000 --> 00:00:00,200", "00:00:00,800 --> 00:00:01,000"], [0, 0.6]),
     ],
 )
 def test_subtitles_and_chapters_move_with_the_pictures(retime, suffix, span, shown, starts):
     Path("cues.srt").write_text(CUES, encoding="utf-8")
     Path("chapters.txt").write_text(";FFMETADATA1\n" + CHAPTER.format(0, 500, "A") + CHAPTER.format(500, 1000, "B"))
     ffmpeg(f"{PICTURES}:d=1 -i cues.srt -i chapters.txt -map 0 -map 1 -map_chapters 2 -c:s srt clip.mkv")
-    assert not retime("clip.mkv", f"out{suffix}", 0.5, span=span)
+    assert not retime("clip.mkv", f"out{suffix}", 0.5, frames=span)
     assert [line for line in cues(f"out{suffix}").splitlines() if "-->" in line] == shown
     assert [float(chapter["start_time"]) for chapter in ffprobe(f"out{suffix}")["chapters"]] == starts
 
@@ -182,11 +169,11 @@ def test_subtitles_that_hold_their_own_lengths_are_named(retime):
 
 @pytest.mark.parametrize(
     ("fps", "span", "timecode"),
-    [(25, None, "01:00:00:20"), ("60000/1001", None, "01:00:00;48"), ("60000/1001", range(20, 24), "01:00:01;08")],
+    [(25, None, "01:00:00:20"), ("60000/1001", None, "01:00:00;48"), ("60000/1001", "21-24", "01:00:01;08")],
 )
 def test_the_timecode_is_of_the_new_rate(retime, fps, span, timecode):
     ffmpeg(f"{PICTURES} -r 30000/1001 -frames 6 -timecode '01:00:00;24' clip.mov")
-    said = retime("clip.mov", "out.mov", 0.5, fps, span)
+    said = retime("clip.mov", "out.mov", 0.5, fps=fps, frames=span)
     assert ["became a plain one" in line for line in said] == [True] * (fps == 25)
     assert tags(picture("out.mov"))["timecode"] == timecode
 
@@ -194,4 +181,4 @@ def test_the_timecode_is_of_the_new_rate(retime, fps, span, timecode):
 def test_a_rate_that_quicktime_s_timecode_cannot_count(retime):
     ffmpeg(f"{PICTURES} -frames 2 -timecode 01:00:00:00 clip.mov")
     assert not retime("clip.mov", "kept.mov", fps=255)
-    assert retime("clip.mov", "lost.mov", fps=256) == ["this container has no place for the source's timecode"]
+    assert retime("clip.mov", "lost.mov", fps=256) == ["warning: this container has no place for the source's timecode"]
