@@ -14,7 +14,7 @@ from warpcli.errors import describe, is_for_the_user
 from warpcli.run import tuning
 
 # Each is a module here whose `command` is a function or a group of them.
-COMMANDS = ("warp", "slice", "shift", "enhance", "fit", "train", "flow", "bench", "doctor")
+COMMANDS = ("warp", "retime", "propagate", "slice", "shift", "enhance", "fit", "train", "flow", "bench", "doctor")
 
 
 def _print_version(asked: bool) -> None:

@@ -110,9 +110,9 @@ class JobBuilder:
         counted = not all(sequences.is_one_file(name) for role, name in self._names.items() if role != "source")
         return Listing.of_video(Pipe(self._options.max_pixels, counted=counted).video)
 
-    def source(self, for_kernel: bool = True) -> Clip:
+    def source(self, for_kernel: bool = True, many: bool = False) -> Clip:
         """The frames that a kernel works on. A video stays in its own planes if it is written as planes too."""
-        listing, output = self.find("source", FRAMES), self._outputs["output"]
+        listing, output = self.find("source", FRAMES, many), self._outputs["output"]
         if not listing.video:
             return Pictures(listing, self._options.max_pixels, for_kernel)
         name = output.settle(listing, single=False)

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from warpcli.cli import flow_reports
+from warpcli.cli import flow_consistency, flow_reports
 from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import (
+    DeviceFileOptions,
     FileOptions,
     FlowFormatOption,
     FlowReading,
@@ -17,8 +18,8 @@ from warpcli.cli.options import (
     with_options,
 )
 from warpcli.clips import flow as clips
-from warpcli.clips.estimation import Estimated
-from warpcli.clips.pairing import consecutive, match, whole
+from warpcli.clips.estimation import EstimatedFiles, Estimates
+from warpcli.clips.pairing import consecutive, match, refuse_gaps, whole
 from warpcli.flow.estimation import Preset
 from warpcli.io import flows
 from warpcli.io.flows import FlowFormat, FlowOptions
@@ -26,7 +27,7 @@ from warpcli.run.outputs import Output
 
 command = typer.Typer(
     no_args_is_help=True,
-    help="Estimate, show, convert, inspect and score flows.\n\nExample: warpcli flow estimate a.png b.png -o ab.flo",
+    help="Estimate, show, convert, chain and score flows.\n\nExample: warpcli flow estimate a.png b.png -o ab.flo",
     context_settings={"token_normalize_func": lambda word: word.removeprefix(".")},  # --to .png
 )
 
@@ -57,9 +58,9 @@ def estimate(
     backward: Annotated[str | None, typer.Option(metavar="OUT", help="Also write the flow from B to A.")] = None,
     to: Container = "flo",
     flow_format: FlowFormatOption = None,
-    options: FileOptions,
+    options: DeviceFileOptions,
 ) -> None:
-    """Estimate the flow from frame A to frame B, with OpenCV's DIS.
+    """Estimate the flow from frame A to frame B, by dense inverse search.
 
     Example: warpcli flow estimate clip.mp4 -o flows --backward back
     """
@@ -72,8 +73,12 @@ def estimate(
     )
     frames, written = job.pictures("source", many=not second), FlowOptions(flow_format)
     _note_stmap(job, flow_format)
-    a, b = (whole(frames), match(job.pictures("second"), frames, offset="accept")) if second else consecutive(frames)
-    forward, back = Estimated(a, b, written, preset), Estimated(b, a, written, preset)
+    if second:
+        a, b = whole(frames), match(job.pictures("second"), frames, offset="accept")
+    else:
+        a, b = consecutive(frames, instead="a second one, or a folder or a video")
+    estimates = Estimates(a, b, bool(backward), preset)
+    forward, back = (EstimatedFiles(own, estimates, written) for own in (a, b))
     job.run({"source": a, "second": b}, output=forward, backward=back)
 
 
@@ -98,7 +103,7 @@ def show(
     Example: warpcli flow show flows -o flows.mp4 --legend
     """
     job = JobBuilder("flow show", options, {"source": flow}, output=Output(options.output, "colour", ".png"))
-    source = whole(job.flows("source", reading.options))
+    source = whole(job.flows("source", reading.flow_options))
     if max_flow is None:
         job.check({"source": source}, output=source)  # so that a refusal does not come after a long survey
         max_flow = max((row["longest"] for row in job.survey(source, clips.Longest(source))), default=0)
@@ -127,13 +132,27 @@ def convert(
     job = JobBuilder(
         "flow convert", options, {"source": flow}, output=_flow_output(out or options.output, "converted", to)
     )
-    source = whole(job.flows("source", reading.options))
+    source = whole(job.flows("source", reading.flow_options))
     _note_stmap(job, to_format)
     job.run({"source": source}, output=clips.Converted(source, FlowOptions(to_format or reading.flow_format)))
 
 
+@command.command(no_args_is_help=True)
+@with_options
+def chain(flow: Flows, *, to: Container = "flo", reading: FlowReading, options: FileOptions) -> None:
+    """Join a sequence of flows: output k leads from the first frame to the one after flow k.
+
+    Example: warpcli flow chain flows -o from_first
+    """
+    job = JobBuilder("flow chain", options, {"source": flow}, output=_flow_output(options.output, "chained", to))
+    source = job.flows("source", reading.flow_options)
+    refuse_gaps(source.timeline)
+    job.run({"source": source}, output=clips.Chained(source, FlowOptions(reading.flow_format)))
+
+
 command.command(no_args_is_help=True)(flow_reports.info)
 command.command("eval", no_args_is_help=True)(flow_reports.evaluate)
+command.command(no_args_is_help=True)(flow_consistency.consistency)
 
 
 @command.command(no_args_is_help=True)
@@ -151,8 +170,8 @@ def occlusion(
     """
     names = {"source": forward, "backward": backward}
     job = JobBuilder("flow occlusion", options, names, output=Output(options.output, "occlusion", ".png"))
-    source = whole(job.flows("source", reading.options))
+    source = whole(job.flows("source", reading.flow_options))
     # A backward flow may be named after the later frame.
-    back = match(job.flows("backward", reading.options), source, offset="accept")
+    back = match(job.flows("backward", reading.flow_options), source, offset="accept")
     found = clips.Occlusions(source, back)
     job.run({"source": source, "backward": back}, clips.Scores(found), output=clips.OcclusionMasks(found))

@@ -51,9 +51,9 @@ def info(flow: Flows, *, as_json: AsJson = False, reading: FlowReading, options:
 
     Example: warpcli flow info flow.flo --json
     """
-    _check_stdout(as_json, options)
+    check_stdout(as_json, options)
     job = JobBuilder("flow info", options, {"source": flow})
-    source = whole(job.flows("source", reading.options))
+    source = whole(job.flows("source", reading.flow_options))
     show = partial(_show_info, as_json=as_json, single=source.timeline.form == "file")
     job.run({"source": source}, Described(source), show)
 
@@ -70,7 +70,7 @@ def evaluate(
         ),
     ] = None,
     as_json: AsJson = False,
-    fitting: FlowFitting,
+    sizing: FlowFitting,
     reading: FlowReading,
     options: FileOptions,
 ) -> None:
@@ -78,15 +78,15 @@ def evaluate(
 
     Example: warpcli flow eval estimate.flo truth.flo -o errors.png
     """
-    _check_stdout(as_json, options)
+    check_stdout(as_json, options)
     output = Output(options.output, "error", ".png", may_be_video=False) if options.output else None
     job = _Evaluation("flow eval", options, {"source": estimate, "truth": truth, "mask": mask}, output=output)
-    ours, every_truth = whole(job.flows("source", reading.options)), job.flows("truth", reading.options)
+    ours, every_truth = whole(job.flows("source", reading.flow_options)), job.flows("truth", reading.flow_options)
     true = match(every_truth, ours)
     if len(every_truth) > len(ours):
         job.notes.append(f"only {len(ours):,} of the {len(every_truth):,} true flows have an estimate")
     masks = None if mask is None else match_masks(job.pictures("mask"), every_truth, ours)
-    fitted = Fitted(ours, true, fitting.options)
+    fitted = Fitted(ours, true, sizing.fitting)
     scores = Scored(fitted, true, Whites(masks) if masks else None)
     show = partial(_show_scores, job=job, as_json=as_json)
     job.run({"source": ours, "truth": true, "mask": masks}, scores, show, output=ErrorMaps(fitted, true))
@@ -109,12 +109,12 @@ class _Evaluation(JobBuilder):
         return run
 
 
-def _check_stdout(as_json: bool, options: ReadOptions) -> None:
+def check_stdout(as_json: bool, options: ReadOptions) -> None:
     if as_json and options.timings == PIPE:
         raise typer.BadParameter("--json and --timings - would both print to stdout. Give --timings a file")
 
 
-def _rows(report: Report) -> list[dict[str, Any]]:
+def rows_of(report: Report) -> list[dict[str, Any]]:
     origins = ((report.job.source.origin(outcome.n), outcome.scores) for outcome in report.done)
     return [
         {"file": slot.path, **({} if slot.frame is None else {"frame": slot.frame + 1}), **scores}
@@ -122,11 +122,11 @@ def _rows(report: Report) -> list[dict[str, Any]]:
     ]
 
 
-def _name(row: dict[str, Any]) -> str:
+def name_of(row: dict[str, Any]) -> str:
     return f"{row['file']} (frame {row['frame']})" if "frame" in row else row["file"]
 
 
-def _cell(form: str, *values: float | None) -> str:
+def cell(form: str, *values: float | None) -> str:
     return "-" if None in values else form.format(*values)
 
 
@@ -135,18 +135,18 @@ def _list(cells: Mapping[str, str]) -> None:
 
 
 def _show_info(report: Report, as_json: bool, single: bool) -> None:
-    rows = _rows(report)
+    rows = rows_of(report)
     if as_json:
         print(json.dumps(rows[0] if single and rows else rows, indent=2))
         return
     cells = [
         {
-            "file": _name(row),
+            "file": name_of(row),
             "format": row["format"],
             "size": f"{row['width']}x{row['height']}",
-            **{axis: _cell("{:.2f} to {:.2f}", row[f"{axis}_min"], row[f"{axis}_max"]) for axis in "uv"},
-            "mean length": _cell("{:.2f}", row["mean_length"]),
-            "longest": _cell("{:.2f}", row["max_length"]),
+            **{axis: cell("{:.2f} to {:.2f}", row[f"{axis}_min"], row[f"{axis}_max"]) for axis in "uv"},
+            "mean length": cell("{:.2f}", row["mean_length"]),
+            "longest": cell("{:.2f}", row["max_length"]),
             "unknown": f"{row['unknown_percent']:.2f}%",
             "leaves the frame": f"{row['leaving_percent']:.2f}%",
         }
@@ -165,12 +165,12 @@ def _show_scores(report: Report, job: _Evaluation, as_json: bool) -> None:
         slots = report.job.origins(n)
         folders[slots["source"].folder or slots["truth"].folder or "."].append(scores)
     total = partial(scoring.total, masked="mask" in report.job.inputs)
-    rows, overall = _rows(report), total(list(frames.values()))
+    rows, overall = rows_of(report), total(list(frames.values()))
     sequences = [{"sequence": folder, **total(own)} for folder, own in folders.items()]
     if as_json:
         print(json.dumps({**overall, "per_sequence": sequences, "per_frame": rows}, indent=2))
     elif len(rows) == len(frames) == 1:
-        _list({"file": _name(rows[0]), **_cells(rows[0], _OVERALL | _IN_DETAIL)})
+        _list({"file": name_of(rows[0]), **_cells(rows[0], _OVERALL | _IN_DETAIL)})
     else:
         _tabulate(rows, [*(sequences if len(sequences) > 1 else ()), {"sequence": "all", **overall}])
 
@@ -178,7 +178,7 @@ def _show_scores(report: Report, job: _Evaluation, as_json: bool) -> None:
 def _tabulate(frames: Sequence[Scores], sequences: Sequence[Scores]) -> None:
     """What is wanted most comes last, where a long job leaves it on the screen."""
     if frames:
-        terminal.table([{"file": _name(row), **_cells(row, _OVERALL)} for row in frames])
+        terminal.table([{"file": name_of(row), **_cells(row, _OVERALL)} for row in frames])
         print()
     terminal.table([{"sequence": row["sequence"], **_cells(row, _IN_DETAIL)} for row in sequences])
     print()
@@ -186,4 +186,4 @@ def _tabulate(frames: Sequence[Scores], sequences: Sequence[Scores]) -> None:
 
 
 def _cells(scores: Scores, columns: Mapping[str, tuple[str, str]]) -> dict[str, str]:
-    return {title: _cell(form, scores[name]) for name, (title, form) in columns.items() if name in scores}
+    return {title: cell(form, scores[name]) for name, (title, form) in columns.items() if name in scores}

@@ -80,12 +80,16 @@ def _parse_span(text: str) -> tuple[int, int | None]:
     return int(found[1]), int(found[3]) if found[3] else None if found[2] else int(found[1])
 
 
-def _parse_rate(text: str) -> Fraction:
+def parse_fraction(text: str) -> Fraction:
+    """0 for what is none."""
     try:
-        rate = Fraction(text) if re.fullmatch(r"[0-9./]{1,20}", text) else Fraction(0)
+        return Fraction(text) if re.fullmatch(r"[0-9./]{1,20}", text) else Fraction(0)
     except (ValueError, ZeroDivisionError):
-        rate = Fraction(0)
-    if not 0.001 <= rate <= 100_000:
+        return Fraction(0)
+
+
+def _parse_rate(text: str) -> Fraction:
+    if not 0.001 <= (rate := parse_fraction(text)) <= 100_000:
         raise typer.BadParameter(f"{text!r} is not a frame rate, such as 25, 29.97 or 30000/1001", param_hint="--fps")
     broadcast = Fraction(1000 * round(rate), 1001)  # 29.97 is short for 30000/1001
     return broadcast if rate > 20 and abs(rate - broadcast) < 0.005 else rate.limit_denominator(1001)
@@ -153,7 +157,7 @@ class FlowReading:
     ] = None
 
     @property
-    def options(self) -> FlowOptions:
+    def flow_options(self) -> FlowOptions:
         return FlowOptions(self.flow_format, self.flow_key)
 
 
@@ -172,7 +176,7 @@ class FlowFitting:
             raise typer.BadParameter("give --resize-flow or --crop-flow, not both")
 
     @property
-    def options(self) -> Fitting:
+    def fitting(self) -> Fitting:
         return Fitting(_parse_scale(self.scale), self.resize_flow, self.crop_flow)
 
 
@@ -303,13 +307,23 @@ class VideoOptions(FileOptions):
 
 
 @dataclasses.dataclass(frozen=True)
-class JobOptions(VideoOptions):
+class DeviceOptions(ReadOptions):
     """For those that run a kernel."""
 
     device: Device = "auto"
 
     def settings(self) -> Settings:
         return dataclasses.replace(super().settings(), device=self.device)
+
+
+@dataclasses.dataclass(frozen=True)
+class DeviceFileOptions(DeviceOptions, FileOptions):
+    """For those whose kernel makes flows."""
+
+
+@dataclasses.dataclass(frozen=True)
+class JobOptions(DeviceOptions, VideoOptions):
+    """For those whose kernel makes pictures."""
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:

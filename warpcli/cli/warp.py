@@ -26,7 +26,7 @@ def command(
     interpolation: Annotated[
         Interpolation | None, typer.Option(help="Bilinear by default, but nearest for a palette's labels.")
     ] = None,
-    fitting: FlowFitting,
+    sizing: FlowFitting,
     splat: Annotated[
         bool, typer.Option("--splat", help="Warp forward instead: carry frame A along its flow to B, leaving holes.")
     ] = False,
@@ -61,8 +61,8 @@ def command(
         mask=Output(mask, "mask", ".png") if mask else None,
     )
     sources = job.source()
-    frames, flows = pairing.pair(sources, job.flows("flow", reading.options), pair, forward=splat)
-    fitted = Fitted(flows, frames, fitting.options)
+    frames, flows = pairing.pair(sources, job.flows("flow", reading.flow_options), pair, forward=splat)
+    fitted = Fitted(flows, frames, sizing.fitting)
     motion: Clip = fitted
     occlusions = targets = scores = None
     if occlusion:  # it lies on frame A, which is a splat's source

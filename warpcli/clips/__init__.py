@@ -26,6 +26,8 @@ class Clip:
 
     # What a pixel costs one core, of the work that a GPU would take over. See `run.auto`.
     kernel_ns: ClassVar[float] = 0
+    # It needs a window of frames about its own. Any that lie past the end of a pipe come as None.
+    looks_ahead: ClassVar[bool] = False
 
     @cached_property
     def inputs(self) -> list["Clip"]:
@@ -62,6 +64,14 @@ class Clip:
     def name(self, n: int) -> str:
         """For a message."""
         return str(self.origin(n))
+
+
+class Recurrent(Clip):
+    """A frame is made from its neighbour, and that from its own. The scheduler walks along them: see `Job.route`."""
+
+    def previous(self, n: int) -> int | None:
+        """The frame of this clip that frame n is made from, if any."""
+        raise NotImplementedError
 
 
 def changed_fields(options: Any) -> Any:

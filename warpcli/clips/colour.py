@@ -7,8 +7,8 @@ import numpy as np
 from warpcli.clips import Clip
 from warpcli.clips.device import Device, Frame
 from warpcli.errors import FileError
-from warpcli.io.files import naming
-from warpcli.io.images.picture import Picture, Pixels, quantise, size_of, white
+from warpcli.io.files import FormatError, naming
+from warpcli.io.images.picture import Picture, Pixels, quantise, size_of, white, with_depth
 from warpcli.io.video.planes import PlaneFormat, Yuv
 from warpcli.ops.yuv import Convert, Lattice
 from warpcli.ops.yuv.coding import Coding
@@ -74,6 +74,33 @@ def check_sizes(n: int, clip: Clip, array: Pixels, other: Clip, its_array: Pixel
     if array.shape[:2] != its_array.shape[:2]:
         problem = f"is {size_of(array)}, but {other.name(n)} is {size_of(its_array)}"
         raise FileError(clip.name(n), f"{problem}. They must match")
+
+
+def check_is_colour(clip: Clip, n: int, picture: Picture) -> None:
+    if (count := picture.channels - picture.alpha) not in (1, 3):
+        raise FileError(clip.name(n), f"has {count} colour channels. It must be grey or RGB")
+
+
+def alike(device: Device, first: Picture, second: Picture) -> list[Picture]:
+    """In one form that holds both. A program that saves space may store some frames as grey, or without alpha."""
+    pair = [first.without_palette(), second.without_palette()]
+    if len({(one.pixels.dtype, one.pixels.shape, one.alpha, one.premultiplied) for one in pair}) == 1:
+        return pair
+    counts, dtypes = [one.channels - one.alpha for one in pair], [one.pixels.dtype for one in pair]
+    if min(counts) not in (1, max(counts)):
+        raise FormatError("has {} colour channels, but the next frame has {}. They must match".format(*counts))
+    alpha = any(one.alpha for one in pair)
+
+    def widened(picture: Picture) -> Picture:
+        picture = device.download(picture).with_premultiplied(False)
+        pixels = with_depth(np.atleast_3d(picture.pixels), np.result_type(*dtypes))
+        count, size = picture.channels - picture.alpha, pixels.shape[:2]
+        opacity = pixels[..., count:] if picture.alpha else np.full((*size, +alpha), white(pixels.dtype), pixels.dtype)
+        pixels = np.dstack([np.broadcast_to(pixels[..., :count], (*size, max(counts))), opacity])
+        icc = picture.metadata.icc if count == max(counts) else None  # a profile is for grey or for colour
+        return replace(picture, pixels=pixels, alpha=alpha).with_metadata(icc=icc, bits=None)
+
+    return [*map(widened, pair)]
 
 
 def _lattice(form: PlaneFormat) -> Lattice:

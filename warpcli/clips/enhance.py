@@ -1,21 +1,18 @@
 """The clips of `warpcli enhance`: a look for each frame, and the frames with their looks applied."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from warpcli.clips import Clip, Need
-from warpcli.clips.colour import coding
+from warpcli.clips.colour import check_is_colour, coding
 from warpcli.clips.device import Device, Frame
+from warpcli.clips.reading import untouched
 from warpcli.enhance import grids
 from warpcli.enhance.network import VIEW_SIDE, Network
-from warpcli.errors import FileError
-from warpcli.io import images
-from warpcli.io.files import read_file
-from warpcli.io.images.picture import Picture, Pixels
+from warpcli.io.images.picture import Pixels
 from warpcli.io.video.planes import Yuv
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.bilateral.guides import LearntGuide
@@ -39,7 +36,7 @@ class Uploaded(Clip):
         if isinstance(frame, Yuv):
             return device.upload_planes(frame)
         picture = frame.without_palette()
-        check_colours(self, n, picture)
+        check_is_colour(self, n, picture)
         return device.upload(picture)
 
 
@@ -96,7 +93,7 @@ class Enhanced(Clip):
 
     def make(self, n: int, device: Device, frame: Frame, look: Look | None = None) -> Frame:
         if look is None:
-            return self._unchanged(n, frame)
+            return untouched(frame, self.origin(n))
         grid, channels = look.grid, 3 if look.guide else frame.channels - frame.alpha
         if self.strength != 1:
             grid = grids.with_strength(grid, self.strength, channels)
@@ -112,15 +109,3 @@ class Enhanced(Clip):
             return Slice.run(device.engine, rgb, look.guide, grids.to_grey(grid), True)
 
         return frame.recoloured(apply)
-
-    def _unchanged(self, n: int, frame: Frame) -> Frame:
-        slot = self.origin(n)
-        if isinstance(frame, Picture) and slot.frame is None and Path(slot.path).is_file():
-            data = read_file(slot.path)
-            return replace(frame, as_jpeg=bytes(data)) if images.sniff(data) is images.JPEG else frame
-        return frame
-
-
-def check_colours(clip: Clip, n: int, picture: Picture) -> None:
-    if (count := picture.channels - picture.alpha) not in (1, 3):
-        raise FileError(clip.name(n), f"has {count} colour channels. It must be grey or RGB")

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from warpcli.clips import Clip
-from warpcli.clips.colour import on_host
+from warpcli.clips.colour import check_is_colour, on_host
 from warpcli.clips.device import Device, Frame
-from warpcli.clips.enhance import Look, check_colours
+from warpcli.clips.enhance import Look
 from warpcli.errors import FileError
 from warpcli.flow.metrics import psnr
 from warpcli.io import npy
@@ -32,8 +32,8 @@ class FittedLooks(Clip):
         from warpcli.enhance.fitting import GridSize, fit
 
         source, edited = on_host(device, frame), on_host(device, edited_frame)
-        check_colours(self.source, n, source)
-        check_colours(self.edited, n, edited)
+        check_is_colour(self.source, n, source)
+        check_is_colour(self.edited, n, edited)
         before, after = (source.with_premultiplied(False) if self.to_apply else source).colours, edited.colours
         (height, width), (other_height, other_width) = sorted([before.shape[:2], after.shape[:2]])
         if abs(width * other_height - height * other_width) > other_width + other_height:  # more than rounding

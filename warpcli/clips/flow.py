@@ -1,17 +1,19 @@
 """The clips of the `warpcli flow` commands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpcli.clips import Clip
+from warpcli.clips import Clip, Need, Recurrent
 from warpcli.clips.colour import check_sizes
 from warpcli.clips.device import Device
 from warpcli.clips.motion import Flow, note_if_unusable
+from warpcli.errors import FileError
 from warpcli.flow import colour, geometry, metrics
 from warpcli.io.flows import FlowFile, FlowOptions
-from warpcli.io.images.picture import Picture
+from warpcli.io.images.picture import Picture, size_of
 from warpcli.ops.warp import Warp
 from warpcli.strips import strips
 
@@ -51,6 +53,31 @@ class Converted(Clip):
 
     def make(self, n: int, device: Device, flow: Flow) -> FlowFile:
         return FlowFile(flow.vectors, self.written)
+
+
+@dataclass(eq=False)
+class Chained(Recurrent):
+    """The flow from the first frame of a sequence to the one after each flow."""
+
+    flow: Clip
+    written: FlowOptions = FlowOptions()
+
+    def previous(self, n: int) -> int | None:
+        return n - 1 if n and self.slot(n - 1).folder == self.slot(n).folder else None
+
+    def needs(self, n: int) -> Sequence[Need]:
+        return [(self.flow, n)] + [(self, n - 1)] * (self.previous(n) is not None)
+
+    def make(self, n: int, device: Device, flow: Flow, so_far: FlowFile | None = None) -> FlowFile:
+        note_if_unusable(flow, self.flow, n, device, must_land=False)
+        if so_far is None:
+            return FlowFile(flow.vectors, self.written)
+        if flow.vectors.shape != so_far.flow.shape:
+            sizes = f"is {size_of(flow.vectors)}, but {self.name(n - 1)} is {size_of(so_far.flow)}"
+            raise FileError(self.name(n), f"{sizes}. They must match")
+        with device.stage("kernel"):
+            onward = Warp(border="edge")(device.engine, flow.vectors, so_far.flow)
+            return FlowFile(geometry.chained(so_far.flow, onward), self.written)
 
 
 @dataclass(eq=False)

@@ -46,7 +46,7 @@ class Pick(Clip):
 def whole(clip: Clip) -> Clip:
     """Checks a clip that is to give an output for each of its files."""
     if clip.timeline.form == "pattern":
-        _refuse_gaps(clip.timeline)
+        refuse_gaps(clip.timeline)
     return clip
 
 
@@ -76,12 +76,12 @@ def pair(
     return Pick(frames, sources, slots, ours, notes), Pick(flows, chosen, slots, ours)
 
 
-def consecutive(frames: Clip) -> tuple[Clip, Clip]:
+def consecutive(frames: Clip, instead: str = "a folder or a video of several") -> tuple[Clip, Clip]:
     """Each frame but the last of its sequence, and the one after it. Both keep their own names."""
     listing, slots = frames.timeline, frames.timeline.slots
-    _refuse_gaps(listing)
+    refuse_gaps(listing)
     if len(slots) == len(listing.folders):
-        raise FileError(listing.name, "is a single frame. Name a second one, or a folder or a video")
+        raise FileError(listing.name, f"is a single frame. Name {instead}")
     if listing.video:
         every = range(len(slots))
         return Pick(frames, every[:-1], slots[:-1], listing), Pick(frames, every[1:], slots[1:], listing)
@@ -93,6 +93,11 @@ def consecutive(frames: Clip) -> tuple[Clip, Clip]:
         Pick(frames, firsts, [slots[n] for n in firsts], listing, notes),
         Pick(frames, seconds, [slots[n] for n in seconds], listing),
     )
+
+
+def between(frames: Clip, firsts: Clip, flows: Clip, leading_to: flow_pairing.Pairing) -> Clip:
+    """A flow for each pair of frames: from its first to the `next`, or from its second to the `previous`."""
+    return match(flows, firsts) if flows.timeline.form == "file" else pair(frames, flows, leading_to)[1]
 
 
 def match(clip: Clip, outputs: Clip, offset: Offset = "refuse", by_origin: bool = False) -> Clip:
@@ -125,7 +130,7 @@ def match(clip: Clip, outputs: Clip, offset: Offset = "refuse", by_origin: bool 
     return Pick(clip, in_order, slots, timeline, notes)
 
 
-def numbered(clip: Clip, first: int, last: int | None) -> Sequence[int]:
+def numbered(clip: Clip, first: int, last: int | None, lack: str = "gives no output") -> Sequence[int]:
     """The indices of the frames whose numbers run from `first` to `last`, or to the end."""
     numbers, every = Numbers(clip.timeline), range(len(clip))
 
@@ -143,7 +148,7 @@ def numbered(clip: Clip, first: int, last: int | None) -> Sequence[int]:
         own = [number(every[0]), number(every[-1])] if clip.timeline.is_packed else sorted(map(number, every))
         asked = str(first) if first == last else f"from {first}" + ("" if last is None else f" to {last}")
         known = f"start at {own[0]}" if clip.timeline.is_pipe else f"run from {own[0]} to {own[-1]}"
-        raise FileError(clip.timeline.name, f"gives no output numbered {asked}. Its numbers {known}")
+        raise FileError(clip.timeline.name, f"{lack} numbered {asked}. Its numbers {known}")
     return indices
 
 
@@ -181,7 +186,7 @@ def _by_order(wanted: Sequence[Slot], every_frame: Sequence[Slot], offered: Sequ
     return None
 
 
-def _refuse_gaps(listing: Listing) -> None:
+def refuse_gaps(listing: Listing) -> None:
     for slots in listing.folders.values():
         if missing := Numbering(slots).first_missing():
             raise FileError(missing, "is missing from its sequence. Restore it, or split the job")

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -10,14 +10,17 @@ from warpcli.clips import Clip, Need
 from warpcli.clips.device import Device, Frame
 from warpcli.errors import FileError
 from warpcli.io.files import CHANGED
-from warpcli.io.images import read_picture
+from warpcli.io.images import JPEG, read_picture, sniff
 from warpcli.io.images.metadata import Metadata
+from warpcli.io.images.picture import Picture
 from warpcli.io.kinds import FRAMES
 from warpcli.io.listings import Listing, Slot
 from warpcli.warning import collecting_warnings
 
 if TYPE_CHECKING:
     from av import VideoFrame
+
+_HEAD_BYTES = 64
 
 
 @dataclass(eq=False)
@@ -74,6 +77,15 @@ class Pictures(FileSource):
 
     def read(self, slot: Slot, device: Device) -> Any:
         return read_picture(slot.path, self.max_pixels, device.jpeg if self.for_kernel else None)
+
+
+def untouched(frame: Frame, slot: Slot) -> Frame:
+    """For a frame that is written as it was read. A JPEG is then copied, since encoding it again would change it."""
+    if isinstance(frame, Picture) and slot.frame is None and Path(slot.path).is_file():
+        with Path(slot.path).open("rb") as file:
+            if sniff(head := file.read(_HEAD_BYTES)) is JPEG:
+                return replace(frame, as_jpeg=head + file.read())
+    return frame
 
 
 def metadata_of(clip: Clip, n: int, max_pixels: int) -> Metadata:

@@ -1,4 +1,4 @@
-"""Scores, masks, sizes and pictures of flows, as the `warpcli flow` commands make them.
+"""Estimates, scores, masks, sizes and pictures of flows, as the `warpcli flow` commands make them.
 
 A flow is an H,W,2 NumPy array or an N,2,H,W tensor, in pixels, with u to the right and v down. A vector with a
 component that is NaN or beyond 1e9 is unknown. Arrays give arrays, and tensors give tensors on their own device.
@@ -6,16 +6,47 @@ A mask is H,W or N,H,W of bool. Importing this package does not import torch.
 """
 
 import math
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from warpcli import ops
-from warpcli.flow import colour, geometry, metrics
+from warpcli.flow import colour, estimation, geometry, metrics
 from warpcli.flow.arrays import Array, as_array, as_given, as_vectors, namespace, untracked
+from warpcli.flow.estimation import Preset
 from warpcli.ops.checks import MAX_SIDE, check_choice, check_shape
 
-__all__ = ["epe", "occlusion", "resize", "to_colour", "valid"]
+__all__ = ["chain", "epe", "estimate", "occlusion", "resize", "to_colour", "valid"]
+
+
+def estimate(first: Array, second: Array, *, preset: Preset = "medium", device: str | None = None) -> Array:
+    """The flow from one frame to another, by dense inverse search. It is float32, and has no gradient.
+
+    The frames are grey or RGB(A): H,W or H,W,C arrays, or N,C,H,W tensors. They have 8 or 16 bits, or are floats in any
+    range from 0. `preset` is `fast`, `medium` or `best`. `device` is where the search runs: by default on the CPU for
+    arrays, and for tensors where they lie.
+    """
+    check_choice("preset", preset, get_args(Preset))
+    first = as_array("first", first)
+    second = as_array("second", second, first)
+    if namespace(first) is np:
+        return estimation.of_arrays(first, second, preset, str(device or "cpu"))
+    from warpcli.flow import tensors
+
+    return tensors.estimate(first, second, preset, device)
+
+
+def chain(first: Array, *following: Array) -> Array:
+    """The flows from frame to frame as one, from the first frame to the last: `f + warp(next, f)`, in turn.
+
+    A pixel is unknown once it has left the frame, or met an unknown vector. The dtype is the first flow's, and
+    gradients go to tensors.
+    """
+    first = as_array("first", first)
+    total = as_vectors("first", first)
+    for flow in following:
+        total = geometry.chained(total, _where_it_lands(as_vectors("following", flow, total), total))
+    return as_given(total, first.dtype)
 
 
 def epe(flow: Array, truth: Array, mask: Array = None, *, reduction: Literal["mean", "none"] = "mean") -> Array:
@@ -55,12 +86,7 @@ def occlusion(forward: Array, backward: Array) -> Array:
     """
     there = untracked(as_vectors("forward", forward))
     back = untracked(as_vectors("backward", backward, there))
-    if namespace(there) is np:
-        return geometry.occluded(there, ops.flow_warp(back, there, border="edge"))
-    from warpcli import nn
-
-    returned = nn.flow_warp(back.movedim(3, 1), there.movedim(3, 1), border="edge")
-    return geometry.occluded(there, returned.movedim(1, 3))
+    return geometry.occluded(there, _where_it_lands(back, there))
 
 
 def resize(flow: Array, height: int, width: int) -> Array:
@@ -95,3 +121,11 @@ def to_colour(flow: Array, max_flow: float | None = None) -> Array:
         raise ValueError(f"max_flow is {max_flow}; expected a finite length above 0")
     pixels = colour.wheel(vectors, float(max_flow))
     return as_given(pixels, pixels.dtype)
+
+
+def _where_it_lands(field: Array, flow: Array) -> Array:
+    if namespace(flow) is np:
+        return ops.flow_warp(field, flow, border="edge")
+    from warpcli import nn
+
+    return nn.flow_warp(field.movedim(3, 1), flow.movedim(3, 1), border="edge").movedim(1, 3)

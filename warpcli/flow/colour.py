@@ -21,6 +21,7 @@ _WHEEL = np.array(
 _RIM = 1 + 1e-6  # a GPU divides by multiplying, which may put the longest vector just beyond its own length
 _BEYOND_RADIUS = 0.75
 _ARROWS_ALONG = 32
+_GOLDEN = 0.381966  # of a turn
 _ERROR_OCTAVES = (-4, 6)  # 1/16 to 64 pixels
 
 
@@ -98,3 +99,9 @@ def error_map(estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:
             levels = np.interp(np.log2(np.nan_to_num(errors)), _ERROR_OCTAVES, (0, 255)).astype(np.uint8)
         pixels[rows] = viridis.take(levels, 0) * ~np.isnan(errors)[..., None]
     return pixels
+
+
+def label_colours(labels: np.ndarray) -> np.ndarray:
+    """H,W,3 of uint8. Labels that differ by 1 lie far apart on the wheel."""
+    hues = np.nan_to_num(labels.astype(np.float64), posinf=0, neginf=0) * _GOLDEN % 1 * len(_WHEEL)
+    return _WHEEL.astype(np.uint8).take(hues.astype(int), axis=0, mode="wrap")

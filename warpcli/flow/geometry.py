@@ -75,3 +75,9 @@ def occluded(forward: Array, returned: Array) -> Array:
     """
     agree = lengths(forward + returned) ** 2 <= 0.01 * (lengths(forward) ** 2 + lengths(returned) ** 2) + 0.5
     return ~(agree & lands_inside(forward))
+
+
+def chained(flow: Array, onward: Array) -> Array:
+    """A flow, and the next one where it lands, as one. A pixel that has left the frame cannot be followed."""
+    xp = namespace(flow)
+    return xp.where(lands_inside(flow)[..., None], flow + onward, xp.nan)

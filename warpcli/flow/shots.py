@@ -1,11 +1,14 @@
 """What lies between two neighbouring frames: a cut, a jump in exposure, or no change at all.
 
-Frames come as sketches: H,W lumas of uint8, in either range, box-filtered to at most 512 pixels a side.
+Frames come as sketches: H,W lumas of uint8, in either range, box-filtered to at most `LONGEST_SIDE` pixels a side.
 """
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+
+LONGEST_SIDE = 512
+LONGEST_HOLD = 4  # in frames; a longer one is a still
 
 # These are in levels of 255.
 _BLACK, _WHITE = 24, 230  # with room for limited range and for ringing
@@ -33,8 +36,6 @@ _SMOOTHNESS = (0.75, 0.92)  # of the detail, left by a blur: from a soft photo t
 _CHANCE = (0.25, 0.8)  # of the detail, the most that agrees across a cut at each of these
 _UNEXPLAINED = 0.4  # of the difference, left after the exposure is evened out
 _REPEAT = 0.4  # of the changes around it
-
-_LONGEST_HOLD = 4  # in frames; a longer one is a still
 
 
 def is_cut(first: np.ndarray, second: np.ndarray) -> bool:
@@ -107,8 +108,8 @@ def is_repeat(changes: Sequence[float], k: int) -> bool:
     Coding noise can be as large as slow motion. But repeats come at most three in a row, so any four steps that
     include one also include a much larger change.
     """
-    spans = np.lib.stride_tricks.sliding_window_view(changes, min(_LONGEST_HOLD, len(changes)))
-    motion = spans[max(k + 1 - _LONGEST_HOLD, 0) : k + 1].max(axis=1).min()
+    spans = np.lib.stride_tricks.sliding_window_view(changes, min(LONGEST_HOLD, len(changes)))
+    motion = spans[max(k + 1 - LONGEST_HOLD, 0) : k + 1].max(axis=1).min()
     return bool(changes[k] < max(_STILL, min(_REPEAT * motion, _CODING_NOISE)))
 
 

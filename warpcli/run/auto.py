@@ -25,6 +25,8 @@ _COPY_NS = 0.4  # for each byte
 _FRAME_S, _CODEC_CARD_NS = 0.0025, 0.2
 # Beside a GPU, the other codecs run on threads and not in processes, which holds each of them to this.
 _THREADED_CODEC_NS = 2.0
+# Only work like flow's may pay for a GPU in a few frames, or in a pipe, whose length is a guess.
+_HEAVY_NS, _PIPED_FRAMES = 100, 250
 
 
 def choose(job: Job, first: int, count: int, cores: int) -> str:
@@ -56,9 +58,9 @@ class _Work:
         self._writes_jpeg = any(suffix in images.JPEG.suffixes for suffix in suffixes)
 
     def gpu_saves_s(self, count: int, cores: int, has_codec: bool) -> float:
-        if count <= cores:
+        if (count <= cores or self._job.is_piped) and self._kernel_ns < _HEAVY_NS:
             return 0
-        pixels, reads_jpeg = self._look_at_source()
+        (pixels, reads_jpeg), count = self._look_at_source(), min(count, _PIPED_FRAMES if self._job.is_piped else count)
         decodes, encodes = has_codec and reads_jpeg, has_codec and self._writes_jpeg
         cpu_ns = self._kernel_ns + decodes * _DECODE_NS + encodes * _ENCODE_NS
         host_ns = decodes * _CHECK_NS + _COPY_NS * (3 * (not decodes) + 3 * (not encodes) + 8 * self._flows)
@@ -68,9 +70,9 @@ class _Work:
         return count * (cpu_s - gpu_s) - _START_S - (decodes or encodes) * _CODEC_START_S
 
     def _look_at_source(self) -> tuple[int, bool]:
-        """Its pixels, and whether it is a JPEG for nvJPEG. With no header to go by, or no length, there are none."""
+        """Its pixels, and whether it is a JPEG for nvJPEG. With no header to go by, there are none."""
         if video := self._job.source.timeline.video:
-            return 0 if video.pipe else video.size[0] * video.size[1], False
+            return video.size[0] * video.size[1], False
         from PIL import Image
 
         path = Path(self._job.source.origin(self._n).path)

@@ -23,7 +23,8 @@ def on_this_machine(
     cores = min(at_once or usable_cores(), max(usable_cores(), MOST_THREADS))
     # A video's frames pass through one decoder or encoder, and each process would have to start a GPU, or torch.
     has_video = job.videos or any(listing.video for listing in job.listings)
-    if 1 < cores <= len(indices) and device == "cpu" and default_cpu() and not has_video:
+    # And what outputs share would be made again in each process.
+    if 1 < cores <= len(indices) and device == "cpu" and default_cpu() and not (has_video or job.spans_time):
         from warpcli.run.processes import Processes
 
         with contextlib.closing(Processes(job, cores, keep_going)) as processes:
@@ -31,6 +32,6 @@ def on_this_machine(
                 yield processes.run(indices)
                 return
     # With fewer outputs than cores, the spare cores go to the kernels.
-    threads = min(cores, len(indices))
+    threads = cores if job.recurrence else min(cores, len(indices))
     with contextlib.closing(Scheduler(job, device, threads, kernel_threads=cores // threads)) as scheduler:
         yield scheduler.run(indices)

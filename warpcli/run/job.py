@@ -4,15 +4,15 @@ import errno
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
-from warpcli.clips import Clip, changed_fields, graph
+from warpcli.clips import Clip, Recurrent, changed_fields, graph
 from warpcli.clips.pairing import Pick
 from warpcli.clips.reading import Source
 from warpcli.errors import FileError, StreamError
 from warpcli.io.files import PIPE
 from warpcli.io.listings import Listing, Slot
-from warpcli.run.resume import Journal, digest_inputs
+from warpcli.run.resume import Journal, digest, digest_inputs
 from warpcli.run.sinks import FileSink, Sink, VideoSink
 from warpcli.stopwatch import STAGES
 
@@ -55,6 +55,29 @@ class Job:
         return any(listing.is_pipe for listing in self.listings)
 
     @cached_property
+    def recurrence(self) -> Recurrent | None:
+        return next((clip for clip in self.clips if isinstance(clip, Recurrent)), None)
+
+    @cached_property
+    def spans_time(self) -> bool:
+        """Whether neighbouring outputs share most of their work, and depend on more files than their own."""
+        return any(clip.looks_ahead or clip is self.recurrence for clip in self.clips)
+
+    def route(self, indices: Sequence[int]) -> Iterator[tuple[int, bool]]:
+        """In the order to make them: these outputs, with True, and any frames that only lead to one, with False."""
+        if (recurrence := self.recurrence) is None:
+            yield from ((n, True) for n in indices)
+            return
+        wanted, visited = indices if isinstance(indices, range) else set(indices), set[int]()
+        for n in indices:
+            path, step = list[int](), cast(int | None, n)
+            while step is not None and step not in visited:
+                path.append(step)
+                step = recurrence.previous(step)
+            visited.update(path)
+            yield from ((step, step in wanted) for step in reversed(path))
+
+    @cached_property
     def journal(self) -> Journal | None:
         if not self.sinks:
             return None
@@ -77,11 +100,22 @@ class Job:
         """Of the inputs of one output, or of all that go into a video."""
         if self.is_piped:  # nothing can vouch for a pipe
             return ""
+        if self.spans_time:
+            return self._digest_span(indices, whole_video)
         origins = [self.origins(n) for n in indices]
         if whole_video and indices[0]:  # a part of a smoothed sequence also depends on the files before it
             own = {slot.path for slot in origins[0].values()}
             origins += [{"earlier": slot} for slot in _files(self.ends[0], indices[0]) if slot.path not in own]
         return digest_inputs(origins)
+
+    def _digest_span(self, indices: Sequence[int], whole_video: bool) -> str:
+        if whole_video or self.recurrence:
+            return digest([self._digest_of_all, indices[0], indices[-1]])
+        return digest_inputs({"near": slot} for slot in dict.fromkeys(_files(self.ends[0], indices[0])))
+
+    @cached_property
+    def _digest_of_all(self) -> str:
+        return digest_inputs({"any": slot} for listing in self.listings for slot in listing.files)
 
     def notes(self) -> list[str]:
         """What the user should know before it starts."""

@@ -9,16 +9,16 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, pairwise, starmap
 from typing import Any
 
 from warpcli.clips import Clip
 from warpcli.clips.device import Device
 from warpcli.clips.reading import Decoded, Decoder
-from warpcli.errors import FileError, StreamError, is_for_the_user, is_out_of_memory
+from warpcli.errors import EndOfPipe, FileError, StreamError, is_for_the_user, is_out_of_memory
 from warpcli.io.files import replacing
 from warpcli.ops.engine import open_engine
 from warpcli.run.job import Job, Outcome
@@ -35,28 +35,34 @@ MOST_THREADS = 64
 class _Node:
     """One frame of one clip. The first thread that wants it makes it, and any other waits for that one."""
 
-    def __init__(self, make: Callable[..., Any], inputs: list["_Node"]) -> None:
+    def __init__(self, make: Callable[..., Any], inputs: list["_Node"], looks_ahead: bool = False) -> None:
+        self._looks_ahead = looks_ahead
         self._recipe: tuple[Callable[..., Any], list[_Node]] | None = make, inputs
         self._lock, self._frame = threading.Lock(), Future[Any]()
 
     def get(self, device: Device) -> Any:
-        self._make(device, wait=True)
+        self.make(device, wait=True)
         return self._frame.result()
 
-    def _make(self, device: Device, wait: bool) -> None:
+    def make(self, device: Device, wait: bool) -> None:
         if self._recipe is None or not self._lock.acquire(blocking=wait):
             return
         try:
             if self._recipe:
                 make, inputs = self._recipe
                 for node in inputs:  # first those that no other thread has in hand
-                    node._make(device, wait=False)
-                self._frame.set_result(make(device, *[node.get(device) for node in inputs]))
+                    node.make(device, wait=False)
+                self._frame.set_result(make(device, *[self._input(node, device) for node in inputs]))
         except Exception as error:
             self._frame.set_exception(error)
         finally:
             self._recipe = None  # which frees the inputs
             self._lock.release()
+
+    def _input(self, node: "_Node", device: Device) -> Any:
+        node.make(device, wait=True)
+        is_past_the_end = self._looks_ahead and isinstance(node._frame.exception(), EndOfPipe)
+        return None if is_past_the_end else node._frame.result()
 
 
 class Scheduler:
@@ -74,18 +80,17 @@ class Scheduler:
         self._decoders: dict[Decoded, tuple[Decoder, Threads]] = {}
         self._per_thread = threading.local()
 
-    def run(self, indices: Iterable[int]) -> Generator[Outcome]:
-        """In the order given, which must ascend."""
-        window = deque[Future[Outcome]]()
-        for work, _ in pairwise(chain(map(self._plan, indices), [None])):
+    def run(self, indices: Sequence[int]) -> Generator[Outcome]:
+        """They must ascend, and come in the order of the job's route."""
+        window = deque[Future[Outcome | None]]()
+        for work, following in pairwise(chain(starmap(self._plan, self._job.route(indices)), [None])):
             assert work
             window.append(self._pool.submit(work))
-            while window and (len(window) >= self._window or window[0].done()):
-                yield window.popleft().result()
-        while window:
-            yield window.popleft().result()
+            while window and (not following or len(window) >= self._window or window[0].done()):
+                if outcome := window.popleft().result():
+                    yield outcome
 
-    def run_part(self, indices: Iterable[int], keep_going: bool) -> list[Outcome]:
+    def run_part(self, indices: Sequence[int], keep_going: bool) -> list[Outcome]:
         """For a worker that answers all at once. It stops at a failure that ends the job."""
         outcomes = []
         for outcome in self.run(indices):
@@ -101,7 +106,7 @@ class Scheduler:
             thread.close(wait=not clip.listing.is_pipe)
             decoder.close()
 
-    def _plan(self, n: int) -> Callable[[], Outcome]:
+    def _plan(self, n: int, is_wanted: bool) -> Callable[[], Outcome | None]:
         decoding: list[tuple[int, Decoded, list[Future[Any]]]] = []
 
         def node_of(clip: Clip, index: int) -> _Node:
@@ -112,19 +117,28 @@ class Scheduler:
                 decoding.append((index, clip, promise))
                 node = _Node(partial(_decoded, promise), [])
             else:
-                node = _Node(partial(clip.make, index), [node_of(*need) for need in clip.needs(index)])
+                inputs = [node_of(*need) for need in clip.needs(index)]
+                node = _Node(partial(clip.make, index), inputs, clip.looks_ahead)
             if len(clip) == 1 < len(self._job.source):
                 self._stills.append(node)
             self._nodes[clip, index] = node
             return node
 
-        ends = [node_of(clip, n) for clip in self._job.ends]
+        ends = [node_of(clip, n) for clip in self._job.ends if is_wanted]
+        passed = node_of(self._job.recurrence, n) if self._job.recurrence and not is_wanted else None
         for index, clip, promise in sorted(decoding, key=lambda entry: entry[0]):
             if clip not in self._decoders:
                 self._decoders[clip] = clip.open(), Threads(1, "warpcli-decoder")
             decoder, thread = self._decoders[clip]
             promise.append(thread.submit(partial(_decode, decoder, index)))
-        return partial(self._make_output, n, ends)
+        return partial(self._pass_over, passed) if passed else partial(self._make_output, n, ends)
+
+    def _pass_over(self, node: _Node) -> None:
+        """Makes a frame that only leads to an output. If it fails, so will that output."""
+        device = self._own_device()
+        device.engine.stopwatch, device.notes = Stopwatch(), []
+        with collecting_warnings([]), device.engine.in_use():
+            node.make(device, wait=True)
 
     def _make_output(self, n: int, ends: list[_Node]) -> Outcome:
         stopwatch = Stopwatch()

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from warpcli.io.buffers import opened
 from warpcli.io.flows import FlowOptions
 from warpcli.io.flows.arrays import blanked, read_named
-from warpcli.io.flows.buffers import opened
 from warpcli.io.libraries import check_plausible, decoding, extra
 
 _MARKS = ("_FillValue", "missing_value")  # netCDF's attributes for what is unknown

@@ -7,10 +7,10 @@ import zipfile
 import numpy as np
 
 from warpcli.io import npy
+from warpcli.io.buffers import opened
 from warpcli.io.files import FormatError, check_length
 from warpcli.io.flows import FlowOptions
 from warpcli.io.flows.arrays import read_named
-from warpcli.io.flows.buffers import opened
 from warpcli.io.libraries import decoding
 
 

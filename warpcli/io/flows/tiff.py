@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from warpcli.io.buffers import opened
 from warpcli.io.files import FormatError, PathLike, check_size
 from warpcli.io.flows import FlowOptions, arrays, stmap
-from warpcli.io.flows.buffers import opened
 from warpcli.io.images import tiff_tags
 from warpcli.io.libraries import check_plausible, decoding, ends_early
 

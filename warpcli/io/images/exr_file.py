@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from warpcli.io.buffers import opened
 from warpcli.io.files import check_size
 from warpcli.io.libraries import check_plausible, damaged, decoding, ends_early, extra, unsupported
 
@@ -37,14 +38,14 @@ class File:
 
     def _read_headers(self) -> list[dict[str, Any]]:
         try:
-            return [dict(part.header) for part in self._library.File(io.BytesIO(self._data), header_only=True).parts]
+            return [dict(part.header) for part in self._library.File(opened(self._data), header_only=True).parts]
         except UnicodeDecodeError:
             raise unsupported("EXR", "a name or an attribute is not in UTF-8") from None
 
     @cached_property
     def _parts(self) -> list[Any]:
         with decoding("EXR"):
-            parts = self._library.File(io.BytesIO(self._data), separate_channels=True).parts
+            parts = self._library.File(opened(self._data), separate_channels=True).parts
         if len(parts) < len(self.headers):  # the library drops a part that it cannot read
             raise damaged("EXR")
         return parts

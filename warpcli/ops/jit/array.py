@@ -10,14 +10,14 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
-from warpcli.ops.jit.stream import Memory, Stream
+from warpcli.ops.jit.stream import Borrowed, Memory, Stream
 
 
 @dataclass(frozen=True, eq=False)
 class GpuArray:
     """It has NumPy's views, and no arithmetic. `numpy.asarray` fetches it."""
 
-    memory: Memory
+    memory: Memory | Borrowed
     dtype: np.dtype
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # in bytes, as is the offset
@@ -25,15 +25,24 @@ class GpuArray:
 
     @classmethod
     def empty(cls, ordinal: int, shape: Sequence[int], dtype: DTypeLike) -> "GpuArray":
-        dtype = np.dtype(dtype)
-        strides = tuple(math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
-        return cls(Memory(ordinal, math.prod(shape) * dtype.itemsize), dtype, tuple(shape), strides)
+        return cls._dense(Memory(ordinal, math.prod(shape) * np.dtype(dtype).itemsize), shape, dtype)
 
     @classmethod
     def upload(cls, ordinal: int, array: np.ndarray) -> "GpuArray":
         dense = np.ascontiguousarray(array)
         memory = Stream.current(ordinal).upload(dense.reshape(-1).view(np.uint8))
         return cls(memory, dense.dtype, dense.shape, dense.strides)
+
+    @classmethod
+    def borrow(cls, ordinal: int, address: int, shape: Sequence[int], dtype: DTypeLike) -> "GpuArray":
+        """Dense memory that another library owns, and must keep for as long as this is used."""
+        return cls._dense(Borrowed(ordinal, address, math.prod(shape) * np.dtype(dtype).itemsize), shape, dtype)
+
+    @classmethod
+    def _dense(cls, memory: Memory | Borrowed, shape: Sequence[int], dtype: DTypeLike) -> "GpuArray":
+        dtype = np.dtype(dtype)
+        strides = tuple(math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
+        return cls(memory, dtype, tuple(shape), strides)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         data = Stream.current(self.memory.ordinal).download(self.memory)

@@ -9,7 +9,7 @@ import ctypes
 import threading
 import weakref
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,6 +58,14 @@ class Memory:
         own(self, ordinal, stream.free, self.address)
 
 
+class Borrowed(NamedTuple):
+    """Bytes on a GPU that are not warpcli's to free."""
+
+    ordinal: int
+    address: int
+    nbytes: int
+
+
 class Stream:
     def __init__(self, ordinal: int) -> None:
         self.ordinal, cuda = ordinal, driver.api()
@@ -100,7 +108,7 @@ class Stream:
                 self.wait()
         return memory
 
-    def download(self, memory: Memory) -> np.ndarray:
+    def download(self, memory: Memory | Borrowed) -> np.ndarray:
         data = np.empty(memory.nbytes, np.uint8)
         with driver.on_device(self.ordinal):
             for at in range(0, len(data), _PINNED_BYTES):

@@ -1,0 +1,66 @@
+"""`warpcli propagate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from warpcli.cli.builder import JobBuilder
+from warpcli.cli.motion import MotionOptions
+from warpcli.cli.options import JobOptions, with_options
+from warpcli.clips import Clip, pairing
+from warpcli.clips.propagate import LaidOver, Propagated, Sheets, Tracks
+from warpcli.clips.steps import Motions
+from warpcli.errors import FileError
+from warpcli.io import images
+from warpcli.ops.warp import Interpolation
+from warpcli.run.outputs import Output
+
+
+@with_options
+def command(
+    layer: Annotated[str, typer.Argument(help="A mask, a map of labels or a painting, of the frames' size.")],
+    clip: Annotated[str, typer.Argument(help="A video, a folder, a quoted glob, a pattern, or - for stdin.")],
+    *,
+    at: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="The number of the frame that the layer lies on; by default the first."),
+    ] = None,
+    over: Annotated[bool, typer.Option("--over", help="Lay it on the clip.")] = False,
+    interpolation: Annotated[
+        Interpolation | None, typer.Option(help="By default nearest for labels, and bilinear for a painting.")
+    ] = None,
+    motion: MotionOptions,
+    options: JobOptions,
+) -> None:
+    """Carry a layer from one frame to every other, along the motion.
+
+    Example: warpcli propagate mask.png clip.mp4 --at 30 -o masks
+    """
+    output = Output(options.output, "propagated") if over else _layer_output(options.output, layer)
+    job = JobBuilder("propagate", options, {"source": clip, "layer": layer, **motion.names}, output=output)
+    frames = job.source(many=True)
+    steps, layers = motion.steps(job, frames), job.pictures("layer")
+    if layers.timeline.form != "file":
+        raise FileError(layer, "is not one picture. The layer comes first, then the clip")
+    sheets = pairing.match(Sheets(layers, over, interpolation), frames)
+    carried = Propagated(Tracks(frames, Motions(steps), _anchor(frames, at)), sheets)
+    job.run({"source": frames, "layer": sheets}, output=LaidOver(frames, carried) if over else carried)
+
+
+def _layer_output(name: str | None, layer: str) -> Output:
+    """The layer's own format, unless that would spoil its labels. It is a video only if it is named like one."""
+    suffix = Path(layer).suffix.lower()
+    is_exact = suffix in images.SUFFIXES and not images.SUFFIXES[suffix].lossy
+    is_video = name is not None and Output(name, "").is_video(name)
+    return Output(name, "propagated", suffix if is_exact else ".png", may_be_video=is_video)
+
+
+def _anchor(frames: Clip, at: int | None) -> int:
+    listing = frames.timeline
+    if len(listing.folders) > 1:
+        raise FileError(listing.name, f"has {len(listing.folders)} sequences, but a layer lies on one. Name its folder")
+    anchor = 0 if at is None else pairing.numbered(frames, at, at, "has no frame")[0]
+    if anchor and listing.is_pipe:
+        raise FileError(listing.name, "is read forward only, so the layer must lie on frame 1. Save the video first")
+    return anchor

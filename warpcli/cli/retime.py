@@ -1,0 +1,51 @@
+"""`warpcli retime`."""
+
+from fractions import Fraction
+from typing import Annotated
+
+import typer
+
+from warpcli.cli.builder import JobBuilder
+from warpcli.cli.motion import MotionOptions
+from warpcli.cli.options import JobOptions, parse_fraction, with_options
+from warpcli.clips.retime import Repeats, Retimed
+from warpcli.run.outputs import Output
+
+
+def _parse_speed(text: str) -> Fraction:
+    if not Fraction(1, 1000) <= (speed := parse_fraction(text)) <= 1000:
+        raise typer.BadParameter(
+            f"{text!r} is not a speed from 0.001 to 1000, such as 0.5 or 1/3", param_hint="--speed"
+        )
+    return speed
+
+
+@with_options
+def command(
+    source: Annotated[str, typer.Argument(help="A video, a folder, a quoted glob, a pattern, or - for stdin.")],
+    *,
+    speed: Annotated[
+        str | None,
+        typer.Option(metavar="S", help="0.5 or 1/2 is slow motion, twice as long. The sound keeps its pitch."),
+    ] = None,
+    repeats: Annotated[
+        Repeats, typer.Option(help="smooth moves evenly through repeated frames, as in animation on twos.")
+    ] = "keep",
+    motion: MotionOptions,
+    options: JobOptions,
+) -> None:
+    """Change the frame rate (--fps) or the speed (--speed), with new frames between the old ones.
+
+    Example: warpcli retime clip.mp4 --fps 60
+    """
+    factor, rate = Fraction(1) if speed is None else _parse_speed(speed), options.encoding().fps
+    if not (speed or rate or repeats == "smooth"):
+        raise typer.BadParameter("give --fps for another frame rate, --speed for another length, or both")
+    job = JobBuilder("retime", options, {"source": source, **motion.names}, output=Output(options.output, "retimed"))
+    frames = job.source(many=True)
+    if not frames.timeline.video:
+        if rate and not speed:
+            job.notes.append("files have no clock, so --fps adds no frames. --speed 0.5 puts one between each two")
+        rate = None
+    retimed = Retimed(frames, motion.steps(job, frames), factor, rate, repeats)
+    job.run({"source": retimed}, output=retimed)

@@ -1,0 +1,43 @@
+"""The clips of `warpcli flow consistency`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from warpcli.clips import Clip
+from warpcli.clips.colour import alike, check_sizes
+from warpcli.clips.device import Device
+from warpcli.clips.motion import Flow
+from warpcli.io.files import naming
+from warpcli.io.images.picture import Picture, Pixels
+from warpcli.ops.tracking import Flicker
+
+
+@dataclass(eq=False)
+class BothWays(Clip):
+    """Flows that were read, in the form of `Estimates`."""
+
+    forward: Clip
+    backward: Clip
+
+    def make(self, n: int, device: Device, *flows: Flow) -> list[Pixels]:
+        return [flow.on(device) for flow in flows]
+
+
+@dataclass(eq=False)
+class WarpingErrors(Clip):
+    first: Clip
+    second: Clip
+    flows: Clip
+    kernel_ns = 15
+
+    def make(self, n: int, device: Device, first: Picture, second: Picture, flows: Sequence[Pixels]) -> dict[str, Any]:
+        check_sizes(n, self.second, second.pixels, self.first, first.pixels)
+        check_sizes(n, self.flows, flows[0], self.first, first.pixels)
+        with naming(self.name(n)):
+            a, b = (device.upload(picture).colours for picture in alike(device, first, second))
+        (total, count), (height, width, channels) = Flicker()(device.engine, a, b, *flows), a.shape
+        if not count:
+            device.notes.append("every pixel is masked, as at a cut, so the pair has no score")
+        error = total / (count * channels) if count else None
+        return {"warping_error": error, "masked_percent": 100 * (1 - count / (height * width))}

@@ -1,0 +1,148 @@
+"""The clips of `warpcli propagate`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from warpcli.clips import Clip, Need, Recurrent
+from warpcli.clips.colour import check_is_colour, check_sizes, grid_of, on_host
+from warpcli.clips.device import Device, Frame
+from warpcli.clips.motion import Flow
+from warpcli.clips.reading import untouched
+from warpcli.clips.steps import Motion, Motions
+from warpcli.clips.warp import Resampler
+from warpcli.flow.colour import label_colours
+from warpcli.io.images.picture import Picture, Pixels, quantise, white, with_depth
+from warpcli.io.listings import Slot
+from warpcli.ops.tracking import Follow
+
+_MOST_LABELS = 1024  # a picture with more colours is a painting
+_TINT = 0.5  # the opacity of labels that are laid over a clip
+
+
+class Track(NamedTuple):
+    flow: Pixels  # from a frame to the anchor, on the device. It is unknown where that does not show the same thing
+    cut: str | None = None  # the name of the frame from which on nothing is known
+
+
+@dataclass(eq=False)
+class Tracks(Recurrent):
+    """Each frame's track is made from that of its neighbour on the way to the anchor."""
+
+    frames: Clip
+    motions: Motions
+    anchor: int
+    kernel_ns = 15
+
+    def options(self) -> dict[str, Any]:
+        return {"anchor": self.anchor}
+
+    def previous(self, n: int) -> int | None:
+        return None if n == self.anchor else n - 1 if n > self.anchor else n + 1
+
+    def origin(self, n: int) -> Slot:
+        return self.frames.origin(n)
+
+    def needs(self, n: int) -> Sequence[Need]:
+        if (neighbour := self.previous(n)) is None:
+            return [(self.frames, n)]
+        return [(self.motions, min(n, neighbour)), (self, neighbour), (self.frames, n)]
+
+    def make(self, n: int, device: Device, *inputs: Any) -> Track:
+        shape = (*grid_of(inputs[-1]).shape[:2], 2)
+        if n == self.anchor:
+            return Track(device.engine.upload(np.zeros(shape, np.float32)))
+        motion: Motion | None = inputs[0]
+        if (track := inputs[1]).cut:
+            return track
+        if motion is None:
+            return Track(device.engine.upload(np.full(shape, np.nan, np.float32)), self.name(n))
+        there, back = motion.flows if n < self.anchor else motion.flows[::-1]
+        return Track(Follow()(device.engine, there, back, track.flow))
+
+
+class Sheet(NamedTuple):
+    """What is carried."""
+
+    picture: Picture
+    interpolation: str
+
+
+@dataclass(eq=False)
+class Sheets(Clip):
+    """A layer as it is or, to be laid `over` a clip, as straight RGBA."""
+
+    layer: Clip
+    over: bool = False
+    interpolation: str | None = None  # nearest for labels, and bilinear for a painting
+
+    def make(self, n: int, device: Device, layer: Picture) -> Sheet:
+        has_labels = _has_labels(layer)
+        if self.over:
+            check_is_colour(self, n, layer)
+            layer = _as_overlay(layer, has_labels)
+        return Sheet(layer, self.interpolation or ("nearest" if has_labels else "bilinear"))
+
+
+def _has_labels(layer: Picture) -> bool:
+    """Any one channel may be a map of labels. More are if they have few colours."""
+    pixels = np.atleast_3d(layer.pixels).reshape(-1, layer.channels)
+    starts = pixels[np.append(True, (pixels[1:] != pixels[:-1]).any(axis=1))]  # of the runs of one colour
+    return layer.channels == 1 or len(np.unique(starts[: 1 << 20], axis=0)) <= _MOST_LABELS
+
+
+def _as_overlay(layer: Picture, has_labels: bool) -> Picture:
+    if layer.palette is not None and layer.palette.shape[1] == 4 and layer.palette[:, 3].min() < 255:
+        layer = layer.without_palette()
+    if layer.alpha:
+        return Picture(layer.with_premultiplied(False).pixels, alpha=True)
+    if layer.channels > 1:
+        colours, is_drawn = layer.pixels, layer.pixels.any(axis=2)
+    else:
+        labels = layer.colours[..., 0]
+        colours = label_colours(labels) if layer.palette is None else layer.without_palette().colours
+        is_drawn = labels != 0
+    opacity = is_drawn * np.float32(_TINT) if has_labels else np.ones(is_drawn.shape, np.float32)
+    return Picture(np.dstack([colours, with_depth(opacity, colours.dtype)]), alpha=True)
+
+
+@dataclass(eq=False)
+class Propagated(Clip):
+    """The layer is sampled once for each frame, however far that is from the anchor."""
+
+    tracks: Tracks
+    sheets: Clip
+
+    def make(self, n: int, device: Device, track: Track, sheet: Sheet) -> Frame:
+        check_sizes(n, self.sheets, sheet.picture.pixels, self.tracks, track.flow)
+        if n == self.tracks.anchor:
+            return untouched(sheet.picture, self.sheets.origin(n))
+        if track.cut:
+            device.notes.append(f"the layer ends at a cut, so it is blank from {track.cut}")
+        return Resampler(device, Flow(track.flow), sheet.interpolation, "edge", splat=False).frame(sheet.picture)
+
+
+@dataclass(eq=False)
+class LaidOver(Clip):
+    frames: Clip
+    layers: Propagated
+
+    def make(self, n: int, device: Device, frame: Frame, layer: Picture) -> Picture:
+        picture, layer = on_host(device, frame), device.download(layer)
+        check_is_colour(self, n, picture)
+
+        def paint(colours: np.ndarray) -> np.ndarray:
+            channels = max(colours.shape[2], layer.colours.shape[2])
+            out, drawn = (
+                np.broadcast_to(colours, (*colours.shape[:2], channels)).copy(),
+                layer.pixels[..., -1].nonzero(),
+            )
+            values = with_depth(layer.pixels[drawn], np.float32)
+            opacity, below = values[:, -1:], out[drawn]
+            out[drawn] = quantise(values[:, :-1] * white(out.dtype) * opacity + below * (1 - opacity), out.dtype)
+            return out
+
+        with device.stage("kernel"):
+            return picture.recoloured(paint)

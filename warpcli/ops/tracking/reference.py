@@ -1,0 +1,37 @@
+"""Tracks and the warping error in plain torch."""
+
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from warpcli.ops.precision import to_unit
+from warpcli.ops.sampling import agree, bilinear, covers, inside, is_known, nearest, norm, places, shifted
+from warpcli.ops.warp.reference import flow_warp
+
+
+def follow(there: Tensor, back: Tensor, track: Tensor) -> Tensor:
+    to = places(there) + there
+    is_seen, whole = covers(to) & agree(there, _on_one_side(back, to)), there + _on_one_side(track, to)
+    return torch.where(is_seen & covers(places(there) + whole), whole, torch.nan)
+
+
+def _on_one_side(field: Tensor, to: Tensor) -> Tensor:
+    centre, corner = nearest(field, to), inside(to).floor()
+    across, down = (inside(to) - corner).split(1, 1)
+    sums, total = torch.zeros_like(field), torch.zeros_like(across)
+    for dx, dy in product((0, 1), repeat=2):
+        offset = nearest(shifted(field, dx, dy), corner) - centre
+        weight = (across if dx else 1 - across) * (down if dy else 1 - down) * (norm(offset) <= 4)
+        sums, total = sums + torch.where(weight > 0, weight * offset, 0), total + weight
+    return torch.where(is_known(centre), centre + sums / total, torch.nan)
+
+
+def flicker(band: int, first: Tensor, second: Tensor, there: Tensor, back: Tensor) -> Tensor:
+    own, (height, width) = places(there), there.shape[2:]
+    lands = ((there >= -own) & (there <= own.amax((2, 3), keepdim=True) - own)).all(1, keepdim=True)
+    is_smooth = norm(shifted(there, 1, 0) - there) + norm(shifted(there, 0, 1) - there) <= 0.01 * norm(there) + 0.002
+    squares = norm(flow_warp(to_unit(second), there, "bilinear", "edge") - to_unit(first))
+    scored = lands & is_smooth & agree(there, bilinear(back, own + there)) & squares.isfinite()
+    sums = torch.cat([torch.where(scored, squares, 0), scored], 1).double()
+    return torch.nn.functional.pad(sums, (0, 0, 0, -height % band)).view(1, 2, -1, band, width).sum(3)

@@ -1,0 +1,75 @@
+// Makes the frame in between, or one plane of it. Each flow has left a vector at each pixel, or a hole. Both frames are
+// sampled along both vectors, and a frame counts for little where it shows something that moves in another way.
+//
+// Constants: those of mix.h, and STEP_X and STEP_Y (the pixels that share a sample of the plane).
+#include "tween/landing.h"
+#include "tween/mix.h"
+
+constexpr float SAME = 0.5f;          // vectors as near as this count as one, in pixels
+constexpr float SURE = 4;             // the doubt at which a vector is half believed
+constexpr float LEAST_SHARE = 1e-3f;  // of a frame that does not show a pixel
+
+// What is known of one of the two frames.
+struct Side {
+  Tensor<const T> frame;
+  Tensor<const float> flow;
+  Tensor<const u8> standings;
+
+  // How well it shows the thing that is at `position` in it if that moves by `vector`.
+  INLINE float visibility(Vec position, Vec vector) const {
+    const Grid<const Vec> own(flow);
+    if (!own.covers(position)) return LEAST_SHARE;
+    const Vec found = own.under(position);
+    const float miss = (found - vector).norm();
+    if (miss < SAME * SAME || !found.is_known()) return 1;
+    const float doubt = Grid<const Standing>(standings).under(position).doubt;
+    const float allowed = squared((4 + 0.02f * vector.norm()) * (1 + squared(doubt / SURE)));
+    return greatest(allowed / (allowed + squared(miss)), LEAST_SHARE);
+  }
+};
+
+// Where a flow spreads, it leaves gaps of one pixel. Those are not holes.
+INLINE i64 landing_at(Grid<const i64> landings, int y, int x) {
+  if (landings(y, x) != NOTHING) return landings(y, x);
+  return least(least(landings.clamped(y - 1, x), landings.clamped(y + 1, x)),
+               least(landings.clamped(y, x - 1), landings.clamped(y, x + 1)));
+}
+
+struct Args {
+  Side first, second;
+  Tensor<const i64> landings;
+  Tensor<T> out;
+  i64 phase, top;
+  Extent extent;
+
+  // The vector from the first frame to the second, of a pixel that neither flow reaches.
+  INLINE Vec guess(int y, int x) const {
+    const Vec forward = Grid<const Vec>(first.flow)(y, x), backward = Grid<const Vec>(second.flow)(y, x) * -1;
+    if (forward.is_known() && backward.is_known()) return (forward + backward) * 0.5f;
+    return forward.is_known() ? forward : backward.is_known() ? backward : Vec{};
+  }
+
+  INLINE void at(int, int row, int column) const {
+    const int y = row * STEP_Y, x = column * STEP_X;
+    const float t = phase / PHASES;
+    const i64 forward = landing_at({landings, 0}, y, x), backward = landing_at({landings, 1}, y, x);
+    Vec vectors[2] = {unpack(forward), unpack(backward) * -1};
+    if (forward == NOTHING) vectors[0] = backward == NOTHING ? guess(y, x) : vectors[1];
+    if (backward == NOTHING) vectors[1] = vectors[0];
+    const int count = (vectors[0] - vectors[1]).norm() < SAME * SAME ? 1 : 2;
+    if (count == 1) vectors[0] = (vectors[0] + vectors[1]) * 0.5f;
+
+    Mix mix;
+    for (int k = 0; k < count; ++k) {
+      const Vec vector = k ? vectors[1] : vectors[0], in_plane{vector.u / STEP_X, vector.v / STEP_Y};
+      const float before = (1 - t) * first.visibility(place(y, x) - vector * t, vector);
+      const float after = t * second.visibility(place(y, x) + vector * (1 - t), vector * -1);
+      const float scale = 1 / (count * (before + after));
+      mix.add(first.frame, place(row, column) - in_plane * t, before * scale);
+      mix.add(second.frame, place(row, column) + in_plane * (1 - t), after * scale);
+    }
+    Grid<Pixel>(out, 0)(row, column) = mix.result(top);
+  }
+};
+
+STAGE

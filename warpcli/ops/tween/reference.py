@@ -1,0 +1,100 @@
+"""The frames in between, in plain torch: the specification, the tests' oracle, and what runs with no compiler."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from warpcli.ops import sampling
+from warpcli.ops.precision import narrow, white, widen
+from warpcli.ops.sampling import covers, is_known, nearest, norm, places, shifted
+from warpcli.ops.warp.reference import flow_warp
+
+if TYPE_CHECKING:
+    from warpcli.ops.tween import Blend
+
+# See landing.h.
+_NOTHING, _BITS, _STEPS = 2**63 - 1, 24, 256
+_ZERO = 1 << _BITS - 1
+_LEAST_SHARE = 1e-3
+
+
+def rank(own: Tensor, other: Tensor, there: Tensor, back: Tensor) -> Tensor:
+    """The doubt and the company of each vector."""
+    to, far = places(there) + there, max(max(there.shape[2:]) // 16, 1)
+    miss = norm(there + nearest(back, to)).sqrt().nan_to_num(8).clamp(max=8)
+    doubt = torch.where(covers(to), (sampling.bilinear(other.float(), to) - own).abs() + 6 * miss, 48)
+    company = sum(norm(shifted(there, dx, dy) - there) < 16 for dx in (-far, far) for dy in (-far, far))
+    return narrow(torch.cat([doubt, torch.as_tensor(company)], 1), torch.uint8)
+
+
+def project(inputs: Sequence[Tensor], moment: float) -> Tensor:
+    return torch.cat([_landings(moment, *inputs[:2]), _landings(1 - moment, *inputs[2:])])
+
+
+def _landings(share: float, flow: Tensor, standings: Tensor) -> Tensor:
+    to = places(flow) + flow * share
+    lands = covers(to) & (flow.abs() < _ZERO / _STEPS - 1).all(1, keepdim=True)
+    u, v = ((flow.nan_to_num() * _STEPS + 0.5).floor().long() + _ZERO).split(1, 1)
+    doubt, company = standings.long().split(1, 1)
+    packed = ((doubt + 3 * company) << _BITS | u) << _BITS | v
+    empty = torch.full_like(packed, _NOTHING)
+    return empty.flatten().scatter_reduce(0, sampling.index_of(to)[lands], packed[lands], "amin").view_as(empty)
+
+
+def blend(inputs: Sequence[Tensor], op: "Blend", moment: float) -> Tensor:
+    sides, (step_x, step_y) = (inputs[:3], inputs[3:6]), op.steps
+    vectors, dtype = _vectors(inputs[6], sides[0][1], sides[1][1]), inputs[0].dtype
+    samples = []  # the share, the bicubic sample and the nearest
+    for vector in vectors:
+        ways = -moment * vector, (1 - moment) * vector
+        before = (1 - moment) * _visibility(ways[0], vector, *sides[0][1:])
+        after = moment * _visibility(ways[1], -vector, *sides[1][1:])
+        for (frame, *_), way, share in zip(sides, ways, (before, after), strict=True):
+            in_plane = way[..., ::step_y, ::step_x] / torch.tensor(op.steps)[:, None, None]
+            to = sampling.inside(places(in_plane) + in_plane)
+            share = (share / (before + after) / len(vectors))[..., ::step_y, ::step_x]
+            samples.append(
+                (share, _bicubic(_premultiplied(widen(frame), op.alpha), to, dtype), nearest(widen(frame), to))
+            )
+    shares, smooth, sharp = map(torch.stack, zip(*samples, strict=True))
+    heaviest = sharp.gather(0, shares.argmax(0, keepdim=True).expand_as(sharp[:1]))[0]
+    mixed = (shares * smooth).sum(0)
+    if op.alpha:
+        alpha = mixed[:, -1:]
+        mixed = torch.cat([torch.where(alpha > white(dtype) / 1024, mixed[:, :-1] / alpha, torch.nan), alpha], 1)
+    mixed = mixed if dtype.is_floating_point else mixed.clamp(max=op.top)
+    return narrow(heaviest if op.labels else torch.where(mixed.isfinite(), mixed, heaviest), dtype)
+
+
+def _vectors(landings: Tensor, forward: Tensor, backward: Tensor) -> list[Tensor]:
+    """What each flow says of the motion at each pixel, from the first frame to the second."""
+    beside = torch.stack([shifted(landings, *step) for step in ((0, 1), (0, -1), (1, 0), (-1, 0))]).amin(0)
+    landings = torch.where(landings == _NOTHING, beside, landings)
+    landed = ((torch.cat([landings >> _BITS, landings], 1) & 2 * _ZERO - 1) - _ZERO) / _STEPS
+    a, b = (torch.where(landings == _NOTHING, torch.nan, landed) * torch.tensor([1, -1]).view(2, 1, 1, 1)).split(1)
+    guess = torch.stack([torch.where(is_known(flow), flow, torch.nan) for flow in (forward, -backward)]).nanmean(0)
+    a = torch.where(a.isnan(), torch.where(b.isnan(), guess.nan_to_num(), b), a)
+    b = torch.where(b.isnan(), a, b)
+    return [torch.where(norm(a - b) < 0.25, (a + b) / 2, own) for own in (a, b)]
+
+
+def _visibility(way: Tensor, vector: Tensor, flow: Tensor, standings: Tensor) -> Tensor:
+    to = places(flow) + way
+    found, doubt = nearest(flow, to), nearest(standings[:, :1], to)
+    miss, allowed = norm(found - vector), ((4 + 0.02 * norm(vector)) * (1 + (doubt / 4) ** 2)) ** 2
+    share = torch.where((miss < 0.25) | ~is_known(found), 1, allowed / (allowed + miss**2))
+    return torch.where(covers(to), share, 0).clamp(min=_LEAST_SHARE)
+
+
+def _premultiplied(frame: Tensor, alpha: bool) -> Tensor:
+    return torch.cat([frame[:, :-1] * frame[:, -1:], frame[:, -1:]], 1) if alpha else frame
+
+
+def _bicubic(frame: Tensor, to: Tensor, dtype: torch.dtype) -> Tensor:
+    sample = flow_warp(frame, to - places(to), "bicubic", "edge")
+    if not dtype.is_floating_point:
+        return sample
+    corners = torch.stack([nearest(shifted(frame, dx, dy), to.floor()) for dx in (0, 1) for dy in (0, 1)])
+    return torch.where(sample.isfinite(), sample.clamp(corners.amin(0), corners.amax(0)), sample)
