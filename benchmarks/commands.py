@@ -24,7 +24,8 @@ SAMPLES = Path(__file__).resolve().parent.parent / "samples"
 RECODE = """
 import av, sys
 with av.open(sys.argv[1]) as source, av.open("floor.mp4", "w") as out:
-    ours = out.add_stream("libx264", 25, {"preset": "veryfast", "crf": "18"}, width=1920, height=1080)
+    rate = source.streams.video[0].base_rate
+    ours = out.add_stream("libx264", rate, {"preset": "veryfast", "crf": "18"}, width=1920, height=1080)
     source.streams.video[0].thread_type = ours.codec_context.thread_type = "AUTO"
     for frame in source.decode(video=0):
         frame.pict_type = 0

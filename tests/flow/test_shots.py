@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from warpcli.flow.estimation import estimate
+from warpcli.flow import estimate
 from warpcli.flow.shots import change, exposure_curves, is_cut, is_repeat
 
 SIZES = pytest.mark.parametrize("size", [(48, 64), (270, 480), (320, 180)], ids=str)
@@ -169,7 +169,7 @@ def test_curves_improve_the_flow_across_a_flash():
     second = levels(second * 2.0)
     ours, theirs = exposure_curves(first, second)
     plain, evened = (
-        np.linalg.norm(estimate(*pair, "medium") - (-8, 0), axis=2).mean()
+        np.linalg.norm(estimate(*pair) - (-8, 0), axis=2).mean()
         for pair in ((first, second), (ours[first], theirs[second]))
     )
     assert evened < plain / 2

@@ -11,14 +11,18 @@ from warpcli import nn
 from warpcli.bench.cases import Case
 from warpcli.errors import BuildError
 from warpcli.nn import bridge
+from warpcli.ops import tween
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.bilateral.guides import KINDS
 from warpcli.ops.bilateral.yuv import SliceYuv
 from warpcli.ops.channel_shift.yuv import ShiftYuv
+from warpcli.ops.dis import Search
+from warpcli.ops.grey import Grey
 from warpcli.ops.jit import nvrtc
 from warpcli.ops.jit.cuda import Gpu
 from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Layout, Struct
 from warpcli.ops.resize import Resize
+from warpcli.ops.tracking import Flicker, Follow
 from warpcli.ops.warp import Warp
 from warpcli.ops.yuv import Convert, Lattice
 
@@ -78,9 +82,19 @@ def test_every_source_compiles_for_every_card(architecture, monkeypatch):
     Convert(Lattice((2, 2), (0, 0.5)), Lattice((2, 1)), deep=False).plan(gpu, [*planes, floats, *planes])
     SliceYuv(Slice(True, "luma"), (2, 2)).plan(gpu, [*planes, *[floats] * 3, *planes])
     ShiftYuv((2, 2)).plan(gpu, [*planes, *[floats] * 2, *planes])
-    Warp(levels=(16, 255)).plan(gpu, [plane, Layout("float32", (1, 2, 8, 64), (0, 1, 128, 2)), plane])
+    flow = Layout("float32", (1, 2, 8, 64), (0, 1, 128, 2))
+    Warp(levels=(16, 255)).plan(gpu, [plane, flow, plane])
     Resize(8, 64).plan(gpu, [plane, plane])
-    assert set(names) == {f"{path.parent.name}_{path.stem}" for path in SOURCE_ROOT.glob("*/*.cu")}
+    Search(skipped=0, stride=2, rounds=1, sweeps=1).plan(gpu, [plane, plane, plane, flow])
+    Grey().plan(gpu, [plane, plane])
+    landings = Layout("int64", (2, 1, 8, 64), (512, 0, 64, 1))
+    tween.Rank().plan(gpu, [plane, plane, flow, flow, plane])
+    tween.Project(1).plan(gpu, [flow, plane, flow, plane, landings])
+    tween.Blend(1, False, False, (2, 2), 255).plan(gpu, [*[plane, flow, plane] * 2, landings, plane])
+    Follow().plan(gpu, [flow] * 4)
+    Flicker().plan(gpu, [plane, plane, flow, flow, plane._replace(dtype="float64")])
+    stages = [path for path in SOURCE_ROOT.glob("*/*.h") if path.read_text().endswith("\nSTAGE\n")]
+    assert set(names) == {f"{path.parent.name}_{path.stem}" for path in (*SOURCE_ROOT.glob("*/*.cu"), *stages)}
 
 
 @pytest.mark.parametrize("guide", KINDS)

@@ -43,8 +43,8 @@ class MotionOptions(FlowFitting, FlowReading):
         paired = pairing.between(frames, firsts, forward, "next"), pairing.between(frames, firsts, backward, "previous")
         return [Fitted(flows, firsts, self.fitting) for flows in paired]
 
-    def steps(self, job: JobBuilder, frames: Clip) -> Steps:
+    def steps(self, job: JobBuilder, frames: Clip, *, rough: bool) -> Steps:
         firsts, seconds = pairing.consecutive(frames)
         if given := self.given(job, frames, firsts):
-            return Steps(firsts, seconds, given[0], given[1])
-        return Steps(firsts, seconds, preset=self.preset)
+            return Steps(firsts, seconds, rough, given[0], given[1])
+        return Steps(firsts, seconds, rough, preset=self.preset)

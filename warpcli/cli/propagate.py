@@ -40,11 +40,11 @@ def command(
     output = Output(options.output, "propagated") if over else _layer_output(options.output, layer)
     job = JobBuilder("propagate", options, {"source": clip, "layer": layer, **motion.names}, output=output)
     frames = job.source(many=True)
-    steps, layers = motion.steps(job, frames), job.pictures("layer")
+    layers = job.pictures("layer")
     if layers.timeline.form != "file":
         raise FileError(layer, "is not one picture. The layer comes first, then the clip")
     sheets = pairing.match(Sheets(layers, over, interpolation), frames)
-    carried = Propagated(Tracks(frames, Motions(steps), _anchor(frames, at)), sheets)
+    carried = Propagated(Tracks(frames, Motions(motion.steps(job, frames, rough=False)), _anchor(frames, at)), sheets)
     job.run({"source": frames, "layer": sheets}, output=LaidOver(frames, carried) if over else carried)
 
 

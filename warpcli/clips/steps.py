@@ -85,7 +85,9 @@ class Step:
         if self._given:
             return Motion(greys, [flow.on(device) for flow in self._given])
         check_estimable(self._clip, self._n, greys[0])
-        return Motion(greys, estimation.estimate(engine, greys[0], greys[1], self._clip.preset, both=True))
+        return Motion(
+            greys, estimation.estimate(engine, greys[0], greys[1], self._clip.preset, both=True, rough=self._clip.rough)
+        )
 
     def _is_explained(self, device: Device) -> bool:
         """By flows that the user gave, which may follow what no estimate could."""
@@ -120,6 +122,7 @@ class Steps(Clip):
 
     first: Clip
     second: Clip
+    rough: bool  # see `estimation.estimate`
     forward: Clip | None = None
     backward: Clip | None = None
     preset: Preset = "medium"

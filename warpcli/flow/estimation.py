@@ -5,31 +5,23 @@ from typing import Literal
 
 import numpy as np
 
-from warpcli.flow.geometry import lands_inside
 from warpcli.io.images.picture import DTYPES, with_depth
 from warpcli.ops.arrays import Array
 from warpcli.ops.checks import check_dtype
 from warpcli.ops.dis import Search
-from warpcli.ops.engine import CpuEngine, Engine, GpuEngine, open_engine
+from warpcli.ops.engine import Engine, GpuEngine, open_engine
 from warpcli.ops.grey import Grey
 from warpcli.ops.jit.cpu import usable_cores
 
 Preset = Literal["fast", "medium", "best"]
 LONGEST_SIDE = 32766
 WHITE_PERCENTILE = 99.9
-_SMALLEST_SIDE = 64  # OpenCV crashes on a picture that is too small for its pyramid
 
 ON_A_GPU = {
     "fast": Search(skipped=2, stride=3, rounds=2, sweeps=3),
     "medium": Search(skipped=1, stride=2, rounds=4, sweeps=4),
     "best": Search(skipped=0, stride=2, rounds=5, sweeps=5),
 }
-# OpenCV loses large motion, so the same search first gives it a guess, from copies with at most so many pixels a side.
-_GUESSES = {
-    "medium": (Search(skipped=0, stride=3, rounds=1, sweeps=3), 256),
-    "best": (Search(skipped=0, stride=2, rounds=3, sweeps=4), 320),
-}
-_NEAR_THE_GUESS = 2  # in pixels
 
 
 def of_arrays(first: np.ndarray, second: np.ndarray, preset: Preset, device: str) -> np.ndarray:
@@ -69,46 +61,15 @@ def to_grey(engine: Engine, first: Array, second: Array) -> list[Array]:
     return [Grey()(engine, engine.upload(colours)) for colours in pair]
 
 
-def estimate(engine: Engine, first: Array, second: Array, preset: Preset, *, both: bool = False) -> list[Array]:
-    """The flow from `first` to `second`, which are H,W of uint8, and with `both` the flow back. They stay on a GPU."""
+def estimate(
+    engine: Engine, first: Array, second: Array, preset: Preset, *, both: bool = False, rough: bool = False
+) -> list[Array]:
+    """The flow from `first` to `second`, which are H,W of uint8, and with `both` the flow back. They stay on a GPU.
+
+    `rough` is for flows that only move pictures, in which a small part of a pixel does not show.
+    """
     if isinstance(engine, GpuEngine):
         return ON_A_GPU[preset](engine, first, second, both=both)
-    height, width = first.shape
-    padding = [(0, max(_SMALLEST_SIDE - side, 0)) for side in (height, width)]
-    pair = [np.pad(grey, padding, "edge") for grey in (first, second)]
-    has_guess = preset in _GUESSES and isinstance(engine, CpuEngine)  # there is none without a compiler
-    guesses = _guess(engine, pair, *_GUESSES[preset], both) if has_guess else [None] * (1 + both)
-    return [_by_opencv(pair[n], pair[1 - n], preset, guess)[:height, :width] for n, guess in enumerate(guesses)]
+    from warpcli.flow import opencv
 
-
-def _guess(engine: Engine, pair: list[np.ndarray], search: Search, most: int, both: bool) -> list[np.ndarray]:
-    import cv2
-
-    size = np.array(pair[0].shape[::-1])
-    small = -(-size // 2 ** max(int(np.ceil(np.log2(size.max() / most))), 0))
-    first, second = (cv2.resize(grey, small.tolist(), interpolation=cv2.INTER_AREA) for grey in pair)
-    return [
-        cv2.resize(flow * np.float32(size / small), size.tolist()) for flow in search(engine, first, second, both=both)
-    ]
-
-
-def _by_opencv(first: np.ndarray, second: np.ndarray, preset: Preset, guess: np.ndarray | None) -> np.ndarray:
-    import cv2
-
-    search = cv2.DISOpticalFlow.create(
-        cv2.DISOPTICAL_FLOW_PRESET_FAST if preset == "fast" else cv2.DISOPTICAL_FLOW_PRESET_MEDIUM
-    )
-    if preset == "best":  # down to full size, with smaller patches and a stiffer refinement
-        search.setFinestScale(0)
-        search.setPatchSize(6)
-        search.setPatchStride(2)
-        search.setVariationalRefinementIterations(10)
-        search.setVariationalRefinementAlpha(40)
-    if guess is None:
-        return search.calc(first, second, None)  # type: ignore[call-overload]
-    flow = search.calc(first, second, guess.copy())  # each patch of each level tries the guess too
-    # It finds some match even for a pixel that has left the frame.
-    leaving = np.nonzero(~lands_inside(guess))
-    is_far = np.abs(flow[leaving] - guess[leaving]).max(axis=1, keepdims=True) > _NEAR_THE_GUESS
-    flow[leaving] = np.where(is_far, guess[leaving], flow[leaving])
-    return flow
+    return opencv.estimate(engine, (first, second), preset, 1 + both, rough)

@@ -6,7 +6,7 @@
 #pragma once
 #include "include/stage.h"
 
-constexpr float BRIGHTNESS = 3, GRADIENT = 10, SMOOTHNESS = 25, EPSILON = 1e-4f;
+constexpr float BRIGHTNESS = 4, GRADIENT = 10, SMOOTHNESS = 19, EPSILON = 1e-4f;
 
 // An error as a linear function of the flow.
 struct Constraint {

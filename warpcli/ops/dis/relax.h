@@ -1,7 +1,7 @@
 // Successive over-relaxation, of the pixels of one colour of a chessboard. Their neighbours are all of the other.
 #include "dis/energy.h"
 
-constexpr float OMEGA = 1.75f;
+constexpr float OMEGA = 1.6f;
 
 struct Args {
   Tensor<const float> equations;

@@ -31,8 +31,11 @@ struct Side {
 // Where a flow spreads, it leaves gaps of one pixel. Those are not holes.
 INLINE i64 landing_at(Grid<const i64> landings, int y, int x) {
   if (landings(y, x) != NOTHING) return landings(y, x);
-  return least(least(landings.clamped(y - 1, x), landings.clamped(y + 1, x)),
-               least(landings.clamped(y, x - 1), landings.clamped(y, x + 1)));
+  const auto across = [&](int dy, int dx) {
+    const i64 before = landings.clamped(y - dy, x - dx), after = landings.clamped(y + dy, x + dx);
+    return greatest(before, after) == NOTHING ? NOTHING : least(before, after);
+  };
+  return least(least(across(0, 1), across(1, 0)), across(1, 1));
 }
 
 struct Args {
@@ -64,9 +67,8 @@ struct Args {
       const Vec vector = k ? vectors[1] : vectors[0], in_plane{vector.u / STEP_X, vector.v / STEP_Y};
       const float before = (1 - t) * first.visibility(place(y, x) - vector * t, vector);
       const float after = t * second.visibility(place(y, x) + vector * (1 - t), vector * -1);
-      const float scale = 1 / (count * (before + after));
-      mix.add(first.frame, place(row, column) - in_plane * t, before * scale);
-      mix.add(second.frame, place(row, column) + in_plane * (1 - t), after * scale);
+      mix.add(first.frame, place(row, column) - in_plane * t, before);
+      mix.add(second.frame, place(row, column) + in_plane * (1 - t), after);
     }
     Grid<Pixel>(out, 0)(row, column) = mix.result(top);
   }

@@ -1,4 +1,4 @@
-// A weighted sum of bicubic samples.
+// A weighted mean of bicubic samples.
 //
 // Constants: PIXEL, CHANNELS, ALPHA (the last channel is straight alpha), LABELS (values may only be copied).
 #pragma once
@@ -44,12 +44,13 @@ INLINE Real premultiplied(const Pixel& pixel, int c) {
 struct Mix {
   Real sums[CHANNELS] = {};
   const Pixel* heaviest = nullptr;
-  float most = -1;
+  float most = -1, total = 0;
 
   INLINE void add(Grid<const Pixel> frame, Vec position, float share) {
     const Vec at = frame.inside(position);
     if (share > most) most = share, heaviest = &frame.under(at);
     if (LABELS) return;
+    total += share;
     const int x = int(at.u), y = int(at.v);
     const Quad across = cubic(at.u - x), down = cubic(at.v - y);
     Real samples[CHANNELS] = {};
@@ -85,8 +86,8 @@ struct Mix {
     Pixel pixel = *heaviest;
     UNROLL for (int c = 0; c < CHANNELS && !LABELS; ++c) {
       const bool is_weighted = ALPHA && c < CHANNELS - 1;
-      if (is_weighted && !(sums[CHANNELS - 1] > WHITE<T> / 1024)) continue;
-      const Real value = is_weighted ? sums[c] / sums[CHANNELS - 1] : sums[c];
+      if (is_weighted && !(sums[CHANNELS - 1] > total * WHITE<T> / 1024)) continue;
+      const Real value = sums[c] / (is_weighted ? sums[CHANNELS - 1] : total);
       if (is_integer<T>) pixel.values[c] = narrow<T>(least(value, top));
       else if (value - value == 0) pixel.values[c] = narrow<T>(value);
     }

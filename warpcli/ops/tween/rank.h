@@ -18,10 +18,11 @@ struct Args {
       const float miss = least(root((vector + Grid<const Vec>(back).under(to)).norm()), FURTHEST_MISS);
       doubt = magnitude(Grid<const u8>(other).bilinear(to) - Grid<const u8>(own)(y, x)) + DOUBT_FOR_A_PIXEL * miss;
     }
-    const int far = greatest(greatest(flow.h, flow.w) / 16, 1);
     int company = 0;
-    UNROLL for (int k = 0; k < 4; ++k)
+    UNROLL for (int k = 0; k < 4; ++k) {  // along each diagonal, from a sixteenth of the frame away to a quarter
+      const int far = greatest(flow.h, flow.w) * (k + 1) / 16;
       company += (flow.clamped(y + (k & 1 ? far : -far), x + (k & 2 ? far : -far)) - vector).norm() < ALIKE * ALIKE;
+    }
     Grid<Standing>(standings, 0)(y, x) = {narrow<u8>(doubt), u8(company)};
   }
 };

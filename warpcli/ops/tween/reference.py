@@ -1,6 +1,7 @@
 """The frames in between, in plain torch: the specification, the tests' oracle, and what runs with no compiler."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import TYPE_CHECKING
 
 import torch
@@ -22,10 +23,11 @@ _LEAST_SHARE = 1e-3
 
 def rank(own: Tensor, other: Tensor, there: Tensor, back: Tensor) -> Tensor:
     """The doubt and the company of each vector."""
-    to, far = places(there) + there, max(max(there.shape[2:]) // 16, 1)
+    to, reaches = places(there) + there, [max(there.shape[2:]) * k // 16 for k in (1, 2, 3, 4)]
     miss = norm(there + nearest(back, to)).sqrt().nan_to_num(8).clamp(max=8)
     doubt = torch.where(covers(to), (sampling.bilinear(other.float(), to) - own).abs() + 6 * miss, 48)
-    company = sum(norm(shifted(there, dx, dy) - there) < 16 for dx in (-far, far) for dy in (-far, far))
+    diagonals = zip(reaches, product((-1, 1), repeat=2), strict=True)
+    company = sum(norm(shifted(there, far * dx, far * dy) - there) < 16 for far, (dx, dy) in diagonals)
     return narrow(torch.cat([doubt, torch.as_tensor(company)], 1), torch.uint8)
 
 
@@ -54,13 +56,13 @@ def blend(inputs: Sequence[Tensor], op: "Blend", moment: float) -> Tensor:
         for (frame, *_), way, share in zip(sides, ways, (before, after), strict=True):
             in_plane = way[..., ::step_y, ::step_x] / torch.tensor(op.steps)[:, None, None]
             to = sampling.inside(places(in_plane) + in_plane)
-            share = (share / (before + after) / len(vectors))[..., ::step_y, ::step_x]
+            share = share[..., ::step_y, ::step_x]
             samples.append(
                 (share, _bicubic(_premultiplied(widen(frame), op.alpha), to, dtype), nearest(widen(frame), to))
             )
     shares, smooth, sharp = map(torch.stack, zip(*samples, strict=True))
     heaviest = sharp.gather(0, shares.argmax(0, keepdim=True).expand_as(sharp[:1]))[0]
-    mixed = (shares * smooth).sum(0)
+    mixed = (shares * smooth).sum(0) / shares.sum(0)
     if op.alpha:
         alpha = mixed[:, -1:]
         mixed = torch.cat([torch.where(alpha > white(dtype) / 1024, mixed[:, :-1] / alpha, torch.nan), alpha], 1)
@@ -70,7 +72,8 @@ def blend(inputs: Sequence[Tensor], op: "Blend", moment: float) -> Tensor:
 
 def _vectors(landings: Tensor, forward: Tensor, backward: Tensor) -> list[Tensor]:
     """What each flow says of the motion at each pixel, from the first frame to the second."""
-    beside = torch.stack([shifted(landings, *step) for step in ((0, 1), (0, -1), (1, 0), (-1, 0))]).amin(0)
+    ends = torch.stack([torch.stack([shifted(landings, *step) for step in ((s, 0), (0, s), (s, s))]) for s in (-1, 1)])
+    beside = torch.where(ends.amax(0) == _NOTHING, _NOTHING, ends.amin(0)).amin(0)
     landings = torch.where(landings == _NOTHING, beside, landings)
     landed = ((torch.cat([landings >> _BITS, landings], 1) & 2 * _ZERO - 1) - _ZERO) / _STEPS
     a, b = (torch.where(landings == _NOTHING, torch.nan, landed) * torch.tensor([1, -1]).view(2, 1, 1, 1)).split(1)
@@ -96,5 +99,7 @@ def _bicubic(frame: Tensor, to: Tensor, dtype: torch.dtype) -> Tensor:
     sample = flow_warp(frame, to - places(to), "bicubic", "edge")
     if not dtype.is_floating_point:
         return sample
-    corners = torch.stack([nearest(shifted(frame, dx, dy), to.floor()) for dx in (0, 1) for dy in (0, 1)])
-    return torch.where(sample.isfinite(), sample.clamp(corners.amin(0), corners.amax(0)), sample)
+    taps = {(dx, dy): nearest(shifted(frame, dx, dy), to.floor()) for dx in range(-1, 3) for dy in range(-1, 3)}
+    corners = torch.stack([taps[dx, dy] for dx in (0, 1) for dy in (0, 1)])
+    is_finite = torch.stack([*taps.values()]).isfinite().all(0)
+    return torch.where(is_finite, sample.clamp(corners.amin(0), corners.amax(0)), torch.nan)

@@ -1,0 +1,118 @@
+"""`flow chain` and `flow consistency`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from tests.cli.test_retime import FLOWS, write_clip
+from tests.helpers import contents, uniform_flow, write_flows
+from tests.scenes import Scene, write_pictures
+from warpcli import flow, io
+
+PAN = Scene(pan=(2, 1))
+
+
+def zoom(factor, size=(20, 30)):
+    """About the top left pixel. Bilinear sampling is exact on it."""
+    return np.indices(size, np.float32)[::-1].transpose(1, 2, 0) * np.float32(factor - 1)
+
+
+def test_a_chain_multiplies_zooms_and_forgets_what_has_left(cli):
+    Path("flows").mkdir()
+    for number, factor in enumerate((1.5, 0.5, 1.2), 4):
+        io.write_flow(f"flows/{number}.flo", zoom(factor))
+    cli("flow", "chain", "flows")
+    stayed = flow.valid(zoom(1.5))[..., None]
+    assert np.array_equal(io.read_flow("flows_chained/4.flo"), zoom(1.5))
+    for name, factor in (("5", 0.75), ("6", 0.9)):
+        np.testing.assert_allclose(
+            io.read_flow(f"flows_chained/{name}.flo"), np.where(stayed, zoom(factor), np.nan), atol=1e-5
+        )
+    assert np.array_equal(
+        flow.chain(zoom(1.5), zoom(0.5), zoom(1.2)), io.read_flow("flows_chained/6.flo"), equal_nan=True
+    )
+
+
+def test_tensors_chain_as_arrays_do_and_have_gradients(device):
+    arrays = [zoom(0.9), zoom(1.1)]
+    arrays[1][3, 3] = np.nan
+    first, second = (torch.tensor(own).movedim(2, 0)[None].to(device).requires_grad_() for own in arrays)
+    total = flow.chain(first, second)
+    np.testing.assert_allclose(total[0].movedim(0, 2).detach().cpu(), flow.chain(*arrays), atol=1e-5)
+    assert 1 <= total[:, 0].isnan().sum() <= 9
+    total[..., 10, 10].sum().backward()
+    assert first.grad[0, :, 10, 10].tolist() == pytest.approx([1.1, 1.1]) and float(second.grad.sum()) == pytest.approx(
+        2
+    )
+
+
+def test_each_sequence_is_a_chain_of_its_own_in_any_shard(cli):
+    for name, u in (("a", 1), ("b", -1)):
+        write_flows(f"flows/{name}", range(4), u=u)
+    cli("flow", "chain", "flows", "-r", "-o", "whole")
+    assert [io.read_flow(f"whole/{name}/0002.flo")[2, 4, 0] for name in "ab"] == [3, -3]
+    for shard in range(3):
+        cli("flow", "chain", "flows", "-r", "-o", "parts", "--shard", f"{shard}/3")
+    assert contents("parts") == contents("whole")
+
+
+def test_a_chain_refuses_a_gap_and_another_size(cli, refused):
+    write_flows("flows", [1, 2, 4])
+    assert "flows/0003.flo: is missing" in refused("flow", "chain", "flows")
+    io.write_flow("flows/0003.flo", uniform_flow(3, 4))
+    assert "flows/0003.flo: is 4x3, but flows/0002.flo is 8x6" in cli("flow", "chain", "flows", status=1).err
+
+
+def scores(cli, *arguments):
+    return json.loads(cli("flow", "consistency", *arguments, "--json").out)
+
+
+def test_the_warping_error_is_the_mean_square_of_the_flicker(cli, device):
+    write_pictures("frames", [PAN.frame(time) // 2 + np.uint8(lift) for time, lift in enumerate((0, 10, 30))])
+    PAN.write_flows(3)
+    found, errors = scores(cli, "frames", *FLOWS, "--device", device), [(10 / 255) ** 2, (20 / 255) ** 2]
+    assert [row["warping_error"] for row in found["per_frame"]] == pytest.approx(errors)
+    assert (found["warping_error"], found["pairs"]) == (pytest.approx(np.mean(errors)), 2)
+    assert found["masked_percent"] == pytest.approx(100 * (1 - 126 * 95 / (128 * 96)))
+    assert "0.003845" in cli("flow", "consistency", "frames", *FLOWS).out.splitlines()[-1]
+
+
+def test_occlusions_and_motion_edges_are_masked(cli, device):
+    scene = Scene(square=(6, 0))
+    scene.write("frames", range(2))
+    scene.write_flows(2)
+    found = scores(cli, "frames", *FLOWS, "--device", device)
+    hidden, edges = 6 * 32, 4 * 32 - 1
+    assert found["warping_error"] == 0 and found["masked_percent"] == pytest.approx(100 * (hidden + edges) / (128 * 96))
+
+
+def test_the_flows_come_from_the_untreated_clip(cli, device):
+    write_clip("plain.mkv", map(PAN.frame, range(3)), "bgr0")
+    write_pictures("steady", [255 - PAN.frame(time) for time in range(3)])
+    write_pictures("frozen", [PAN.frame(0)] * 3)
+    steady, frozen = (scores(cli, name, "--motion", "plain.mkv", "--device", device) for name in ("steady", "frozen"))
+    assert steady["warping_error"] < 1e-5 and frozen["warping_error"] > 1e-3
+    assert scores(cli, "frozen")["warping_error"] < 1e-8
+
+
+def test_a_pair_with_nothing_to_score_is_left_out(cli):
+    PAN.write("frames", range(3))
+    PAN.write_flows(3)
+    io.write_flow("backward/0002.flo", PAN.flow(0))
+    result = cli("flow", "consistency", "frames", *FLOWS, "--json")
+    found = json.loads(result.out)
+    assert (found["warping_error"], found["pairs"]) == (0, 1) and "every pixel is masked" in result.err
+
+
+def test_clips_that_do_not_match_are_named(cli, refused):
+    PAN.write("frames", range(3))
+    PAN.write("short", range(2))
+    Scene(size=(48, 64)).write("small", range(3))
+    assert "short: has 2 frames, but frames has 3" in refused("flow", "consistency", "frames", "--motion", "short")
+    assert "small/0001.png: is 64x48, but frames/0001.png" in refused(
+        "flow", "consistency", "frames", "--motion", "small"
+    )
+    cli("flow", "consistency", "frames", "--motion", "frames", "--flows", "a", "b", status=2)
