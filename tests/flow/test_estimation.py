@@ -42,7 +42,7 @@ def test_a_pan_is_found_even_where_it_leaves_the_frame(device, preset):
 
 @pytest.mark.parametrize("preset", PRESETS[1:])
 def test_a_thing_that_moves_further_than_its_size_is_found(device, preset):
-    scene = Scene(square=(30, 6), side=28, size=(192, 256), start=(60, 60))
+    scene = Scene(square=(44, 6), side=40, size=(192, 256), start=(60, 60))
     found = flow.estimate(scene.frame(0), scene.frame(1), preset=preset, device=device)
     assert np.median(flow.epe(found, scene.flow(0), reduction="none")[scene.mask(0)]) < 1
 

@@ -8,6 +8,20 @@
 constexpr float SAME = 0.5f;          // vectors as near as this count as one, in pixels
 constexpr float SURE = 4;             // the doubt at which a vector is half believed
 constexpr float LEAST_SHARE = 1e-3f;  // of a frame that does not show a pixel
+constexpr int NEIGHBOURS = 8;
+
+// The motions that a pixel may have, from the first frame to the second. Most pixels have one, and sample only that.
+struct Votes {
+  Vec vectors[2 + NEIGHBOURS];
+  int count = 1, for_first = 1;
+
+  INLINE explicit Votes(Vec first) { vectors[0] = first; }
+
+  INLINE void add(Vec vector) {
+    if ((vector - vectors[0]).norm() < SAME * SAME) ++for_first;
+    else vectors[count++] = vector;
+  }
+};
 
 // What is known of one of the two frames.
 struct Side {
@@ -52,21 +66,32 @@ struct Args {
     return forward.is_known() ? forward : backward.is_known() ? backward : Vec{};
   }
 
-  INLINE void at(int, int row, int column) const {
-    const int y = row * STEP_Y, x = column * STEP_X;
-    const float t = phase / PHASES;
+  INLINE Votes votes_at(int y, int x) const {
     const i64 forward = landing_at({landings, 0}, y, x), backward = landing_at({landings, 1}, y, x);
-    Vec vectors[2] = {unpack(forward), unpack(backward) * -1};
-    if (forward == NOTHING) vectors[0] = backward == NOTHING ? guess(y, x) : vectors[1];
-    if (backward == NOTHING) vectors[1] = vectors[0];
-    const int count = (vectors[0] - vectors[1]).norm() < SAME * SAME ? 1 : 2;
-    if (count == 1) vectors[0] = (vectors[0] + vectors[1]) * 0.5f;
+    const Vec ours = forward != NOTHING ? unpack(forward) : backward != NOTHING ? unpack(backward) * -1 : guess(y, x);
+    const Vec theirs = backward != NOTHING ? unpack(backward) * -1 : ours;
+    Votes votes((ours - theirs).norm() < SAME * SAME ? (ours + theirs) * 0.5f : ours);
+    votes.add(theirs);
+    // Among doubtful vectors, chance decides which lands in front, and that would speckle the edges of moving things.
+    if (is_doubtful(forward) && is_doubtful(backward))
+      UNROLL for (int k = 0; k < NEIGHBOURS; ++k) {
+        constexpr int RING[] = {0, 2, 2, 2, 0, -2, -2, -2};
+        const i64 beside = Grid<const i64>(landings, k % 2).clamped(y + RING[k], x + RING[(k + 2) % NEIGHBOURS]);
+        if (beside != NOTHING && is_doubtful(beside)) votes.add(unpack(beside) * (k % 2 ? -1 : 1));
+      }
+    return votes;
+  }
 
+  INLINE void at(int, int row, int column) const {
+    const Vec here = place(row * STEP_Y, column * STEP_X);
+    const Votes votes = votes_at(row * STEP_Y, column * STEP_X);
+    const float t = phase / PHASES;
     Mix mix;
-    for (int k = 0; k < count; ++k) {
-      const Vec vector = k ? vectors[1] : vectors[0], in_plane{vector.u / STEP_X, vector.v / STEP_Y};
-      const float before = (1 - t) * first.visibility(place(y, x) - vector * t, vector);
-      const float after = t * second.visibility(place(y, x) + vector * (1 - t), vector * -1);
+    for (int k = 0; k < votes.count; ++k) {
+      const Vec vector = votes.vectors[k], in_plane{vector.u / STEP_X, vector.v / STEP_Y};
+      const float weight = k ? 1 : votes.for_first;
+      const float before = weight * (1 - t) * first.visibility(here - vector * t, vector);
+      const float after = weight * t * second.visibility(here + vector * (1 - t), vector * -1);
       mix.add(first.frame, place(row, column) - in_plane * t, before);
       mix.add(second.frame, place(row, column) + in_plane * (1 - t), after);
     }

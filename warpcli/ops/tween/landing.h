@@ -6,6 +6,7 @@
 constexpr i64 NOTHING = 0x7fffffffffffffff;
 constexpr int COMPONENT_BITS = 24, STEPS_IN_A_PIXEL = 256, ZERO = 1 << (COMPONENT_BITS - 1);
 constexpr float LONGEST = ZERO / STEPS_IN_A_PIXEL - 1;
+constexpr int DOUBTFUL = 14;       // a vector of a higher rank is doubtful
 constexpr float PHASES = 1 << 16;  // from the first frame to the second
 
 // What rank.h says of a vector.
@@ -23,3 +24,6 @@ INLINE Vec unpack(i64 landing) {
   const auto real = [](i64 bits) { return float(int(bits & (2 * ZERO - 1)) - ZERO) / STEPS_IN_A_PIXEL; };
   return {real(landing >> COMPONENT_BITS), real(landing)};
 }
+
+// A hole is doubtful too.
+INLINE bool is_doubtful(i64 landing) { return landing >> 2 * COMPONENT_BITS > DOUBTFUL; }

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _NOTHING, _BITS, _STEPS = 2**63 - 1, 24, 256
 _ZERO = 1 << _BITS - 1
 _LEAST_SHARE = 1e-3
+_RING = (0, 2, 2, 2, 0, -2, -2, -2)
 
 
 def rank(own: Tensor, other: Tensor, there: Tensor, back: Tensor) -> Tensor:
@@ -47,12 +48,12 @@ def _landings(share: float, flow: Tensor, standings: Tensor) -> Tensor:
 
 def blend(inputs: Sequence[Tensor], op: "Blend", moment: float) -> Tensor:
     sides, (step_x, step_y) = (inputs[:3], inputs[3:6]), op.steps
-    vectors, dtype = _vectors(inputs[6], sides[0][1], sides[1][1]), inputs[0].dtype
+    dtype = inputs[0].dtype
     samples = []  # the share, the bicubic sample and the nearest
-    for vector in vectors:
+    for vector, weight in _votes(inputs[6], sides[0][1], sides[1][1]):
         ways = -moment * vector, (1 - moment) * vector
-        before = (1 - moment) * _visibility(ways[0], vector, *sides[0][1:])
-        after = moment * _visibility(ways[1], -vector, *sides[1][1:])
+        before = weight.float() * (1 - moment) * _visibility(ways[0], vector, *sides[0][1:])
+        after = weight.float() * moment * _visibility(ways[1], -vector, *sides[1][1:])
         for (frame, *_), way, share in zip(sides, ways, (before, after), strict=True):
             in_plane = way[..., ::step_y, ::step_x] / torch.tensor(op.steps)[:, None, None]
             to = sampling.inside(places(in_plane) + in_plane)
@@ -62,7 +63,7 @@ def blend(inputs: Sequence[Tensor], op: "Blend", moment: float) -> Tensor:
             )
     shares, smooth, sharp = map(torch.stack, zip(*samples, strict=True))
     heaviest = sharp.gather(0, shares.argmax(0, keepdim=True).expand_as(sharp[:1]))[0]
-    mixed = (shares * smooth).sum(0) / shares.sum(0)
+    mixed = torch.where(shares > 0, shares * smooth, 0).sum(0) / shares.sum(0)
     if op.alpha:
         alpha = mixed[:, -1:]
         mixed = torch.cat([torch.where(alpha > white(dtype) / 1024, mixed[:, :-1] / alpha, torch.nan), alpha], 1)
@@ -70,17 +71,32 @@ def blend(inputs: Sequence[Tensor], op: "Blend", moment: float) -> Tensor:
     return narrow(heaviest if op.labels else torch.where(mixed.isfinite(), mixed, heaviest), dtype)
 
 
-def _vectors(landings: Tensor, forward: Tensor, backward: Tensor) -> list[Tensor]:
-    """What each flow says of the motion at each pixel, from the first frame to the second."""
+def _votes(landings: Tensor, forward: Tensor, backward: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """The motions that each pixel may have, from the first frame to the second, and the weight of each."""
     ends = torch.stack([torch.stack([shifted(landings, *step) for step in ((s, 0), (0, s), (s, s))]) for s in (-1, 1)])
     beside = torch.where(ends.amax(0) == _NOTHING, _NOTHING, ends.amin(0)).amin(0)
-    landings = torch.where(landings == _NOTHING, beside, landings)
-    landed = ((torch.cat([landings >> _BITS, landings], 1) & 2 * _ZERO - 1) - _ZERO) / _STEPS
-    a, b = (torch.where(landings == _NOTHING, torch.nan, landed) * torch.tensor([1, -1]).view(2, 1, 1, 1)).split(1)
+    filled = torch.where(landings == _NOTHING, beside, landings)
     guess = torch.stack([torch.where(is_known(flow), flow, torch.nan) for flow in (forward, -backward)]).nanmean(0)
-    a = torch.where(a.isnan(), torch.where(b.isnan(), guess.nan_to_num(), b), a)
-    b = torch.where(b.isnan(), a, b)
-    return [torch.where(norm(a - b) < 0.25, (a + b) / 2, own) for own in (a, b)]
+    ours, theirs = _unpack(filled).split(1)
+    ours = torch.where(ours.isnan(), torch.where(theirs.isnan(), guess.nan_to_num(), theirs), ours)
+    theirs = torch.where(theirs.isnan(), ours, theirs)
+    first = torch.where(norm(ours - theirs) < 0.25, (ours + theirs) / 2, ours)
+    others, asks = [theirs], _is_doubtful(filled).all(0, keepdim=True)
+    for k, dy in enumerate(_RING):
+        near, own = shifted(landings, _RING[(k + 2) % len(_RING)], dy), slice(k % 2, k % 2 + 1)
+        others.append(torch.where(asks & _is_doubtful(near[own]), _unpack(near)[own], torch.nan))
+    for_first = torch.stack([norm(other - first) < 0.25 for other in others]).sum(0) + 1
+    return [(first, for_first), *((other.nan_to_num(), norm(other - first) >= 0.25) for other in others)]
+
+
+def _unpack(landings: Tensor) -> Tensor:
+    """Of both flows, as vectors from the first frame to the second. A hole is NaN."""
+    vectors = ((torch.cat([landings >> _BITS, landings], 1) & 2 * _ZERO - 1) - _ZERO) / _STEPS
+    return torch.where(landings == _NOTHING, torch.nan, vectors) * torch.tensor([1, -1]).view(2, 1, 1, 1)
+
+
+def _is_doubtful(landings: Tensor) -> Tensor:
+    return landings >> 2 * _BITS > 14
 
 
 def _visibility(way: Tensor, vector: Tensor, flow: Tensor, standings: Tensor) -> Tensor:
