@@ -47,6 +47,18 @@ def test_a_thing_that_moves_further_than_its_size_is_found(device, preset):
     assert np.median(flow.epe(found, scene.flow(0), reduction="none")[scene.mask(0)]) < 1
 
 
+@pytest.mark.parametrize("period", [26, 41, 70])
+def test_a_repeating_pattern_is_not_matched_a_period_away(device, period):
+    scene = Scene(pan=(2.3, 0.6), square=(2.3, 0.6), start=(100, 60), side=240, size=(360, 480))
+
+    def frame(time):
+        y, x = np.indices(scene.size) - np.multiply(scene.pan[::-1], time)[:, None, None]
+        checks = 128 + 70 * np.tanh(3 * np.sin(2 * np.pi * x / period)) * np.tanh(3 * np.sin(2 * np.pi * y / period))
+        return np.where(scene.mask(time), checks, scene.frame(time)[..., 1]).astype(np.uint8)
+
+    assert flow.epe(flow.estimate(frame(0), frame(1), device=device), scene.flow(0), scene.mask(0)) < 0.3
+
+
 def test_frames_that_are_the_same_or_flat_have_no_motion(device):
     for frame in (Scene().frame(0), np.full((40, 50), 77, np.uint8)):
         assert np.abs(search(device, "medium", frame, frame)).max() < 1e-3

@@ -24,7 +24,7 @@ from warpcli.ops.jit.kernel import Kernel, Launch, Layout, ceil_div
 from warpcli.ops.stages import Part, Series, parts_of
 
 # Each is the longer side of a level, in pixels.
-_COARSEST = 24
+_COARSEST = 48
 _LEAST_FINEST = 64  # no preset stops at a smaller one
 _SCANNED = 320
 

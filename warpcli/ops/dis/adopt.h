@@ -18,7 +18,7 @@ struct Args {
     if (best.cost == own.cost) return;
     const Patch patch(greys, n, row, column);
     best = patch.descend(best.vector);
-    if (best.cost + NOISE < own.cost * GAIN && best.cost < FIT * patch.contrast) own = best;
+    if (best.cost + NOISE + 2 * patch.toll(own.vector, best.vector) < own.cost * GAIN && best.cost < FIT * patch.contrast) own = best;
   }
 };
 

@@ -1,7 +1,7 @@
 // A pixel's vector is the mean of those of the patches that cover it, each counted by how well it fits that pixel.
 #include "dis/patch.h"
 
-constexpr float LEAST_ERROR = 2, ERROR_OUTSIDE = 10;  // in levels of grey
+constexpr float LEAST_ERROR = 2, ERROR_OUTSIDE = 3;  // in levels of grey
 
 struct Args {
   Tensor<const float> greys;

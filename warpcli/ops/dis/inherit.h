@@ -18,7 +18,7 @@ struct Args {
     for (int k = 0; k < 4 && !patch.leaves(own); ++k) {
       const Vec other = flow.nearest(centre + Vec{k & 1 ? 1.f : -1.f, k & 2 ? 1.f : -1.f} * AROUND) * 2;
       if ((other - own).norm() < 1) continue;
-      const float cost = patch.compare(other);
+      const float cost = patch.compare(other) + patch.toll(own, other);
       if (cost < best.cost) best = {other, cost};
     }
     Grid<Match>(matches, n)(row, column) = patch.descend(best.vector);

@@ -2,10 +2,10 @@
 // that best fits the trusted vectors about it: most of all the near ones, on a similar grey.
 #include "include/stage.h"
 
-// The samples lie on a spiral that turns by the golden angle, and widens from 1.5 pixels to about 120.
-constexpr int SAMPLES = 96;
-constexpr float GROWTH = 1.047f, COSINE = -0.73736888f, SINE = 0.67549029f;
-constexpr float UNLIKE = 10;  // a sample whose grey is so many levels away counts half
+// The samples lie on a spiral that turns by the golden angle, and widens from 1.5 pixels to about 220.
+constexpr int SAMPLES = 128;
+constexpr float GROWTH = 1.04f, COSINE = -0.73736888f, SINE = 0.67549029f;
+constexpr float UNLIKE = 30;  // a sample whose grey is so many levels away counts half
 
 struct Args {
   Tensor<const float> greys;
@@ -32,7 +32,7 @@ struct Args {
     }
     if (total == 0) return;
     const Vec centre = offsets * (1 / total), mean = sum * (1 / total);
-    const float ridge = 4 + 0.01f * centre.norm();  // a slope from few samples, or from far away, is flattened
+    const float ridge = 4 + 0.002f * centre.norm();  // a slope from few samples, or from far away, is flattened
     xx = xx / total - centre.u * centre.u + ridge, yy = yy / total - centre.v * centre.v + ridge;
     xy = xy / total - centre.u * centre.v;
     along_x = along_x * (1 / total) - mean * centre.u, along_y = along_y * (1 / total) - mean * centre.v;

@@ -13,8 +13,10 @@ constexpr int STEPS = 8;                        // of a descent, at most
 constexpr float NOISE = 1;       // a gain of less means nothing
 constexpr float DAMPING = 0.1f;  // keeps a flat patch, or one on a straight edge, from sliding away
 
-// A vector that leaves the frame cannot be judged. It costs this share of the contrast, as a middling match does.
-constexpr float OUTSIDE = 0.3f;
+// A vector that leaves the frame cannot be judged. It costs this share of the contrast, as a fair match does.
+constexpr float OUTSIDE = 0.15f;
+// A jump of FAR pixels or more costs this share.
+constexpr float TOLL = 0.05f, FAR = 3;
 
 // A vector, and the variance of the difference that it leaves.
 struct Match {
@@ -88,6 +90,11 @@ struct Patch {
     pull = pull - mean_slope * sum;
     if (step) *step = {-xx * pull.u - xy * pull.v, -xy * pull.u - yy * pull.v};
     return variance(sum, squares);
+  }
+
+  // What another vector must gain, to be taken. On a repeating pattern, many fit about as well as the true one.
+  INLINE float toll(Vec from, Vec to) const {
+    return leaves(to) ? 0 : TOLL * contrast * least((to - from).norm() / (FAR * FAR), 1.f);
   }
 
   // It stops at the first step that is no gain.

@@ -21,7 +21,7 @@ struct Args {
       const int step = k & 1 ? distance : -distance;
       const Vec other = matches.clamped(row + (k & 2 ? step : 0), column + (k & 2 ? 0 : step)).vector;
       if ((other - own.vector).norm() < ALIKE) continue;
-      const float cost = patch.compare(other);
+      const float cost = patch.compare(other) + patch.toll(own.vector, other);
       if (cost < best.cost) best = {other, cost}, has_moved = true;
     }
     Grid<Match>(after, n)(row, column) = has_moved ? patch.descend(best.vector) : own;
