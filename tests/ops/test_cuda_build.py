@@ -88,7 +88,7 @@ def test_every_source_compiles_for_every_card(architecture, monkeypatch):
     Search(skipped=0, stride=2, rounds=1, sweeps=1).plan(gpu, [plane, plane, plane, flow])
     Grey().plan(gpu, [plane, plane])
     landings = Layout("int64", (2, 1, 8, 64), (512, 0, 64, 1))
-    tween.Rank().plan(gpu, [plane, plane, flow, flow, plane])
+    tween.Rank().plan(gpu, [plane, plane, flow, flow, plane, plane])
     tween.Project(1).plan(gpu, [flow, plane, flow, plane, landings])
     tween.Blend(1, False, False, (2, 2), 255).plan(gpu, [*[plane, flow, plane] * 2, landings, plane])
     Follow().plan(gpu, [flow] * 4)

@@ -9,7 +9,7 @@ from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import FlowFitting, FlowReading
 from warpcli.clips import Clip, pairing
 from warpcli.clips.motion import Fitted
-from warpcli.clips.steps import Steps
+from warpcli.clips.steps import OnDevice, Steps
 from warpcli.flow.estimation import Preset
 
 PresetOption = Annotated[Preset, typer.Option(help="Speed against accuracy, of the flows that are estimated.")]
@@ -43,8 +43,8 @@ class MotionOptions(FlowFitting, FlowReading):
         paired = pairing.between(frames, firsts, forward, "next"), pairing.between(frames, firsts, backward, "previous")
         return [Fitted(flows, firsts, self.fitting) for flows in paired]
 
-    def steps(self, job: JobBuilder, frames: Clip, *, rough: bool) -> Steps:
-        firsts, seconds = pairing.consecutive(frames)
+    def steps(self, job: JobBuilder, frames: Clip, *, for_pictures: bool) -> Steps:
+        firsts, seconds = pairing.consecutive(OnDevice(frames))
         if given := self.given(job, frames, firsts):
-            return Steps(firsts, seconds, rough, given[0], given[1])
-        return Steps(firsts, seconds, rough, preset=self.preset)
+            return Steps(firsts, seconds, for_pictures, given[0], given[1])
+        return Steps(firsts, seconds, for_pictures, preset=self.preset)

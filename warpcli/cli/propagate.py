@@ -44,7 +44,9 @@ def command(
     if layers.timeline.form != "file":
         raise FileError(layer, "is not one picture. The layer comes first, then the clip")
     sheets = pairing.match(Sheets(layers, over, interpolation), frames)
-    carried = Propagated(Tracks(frames, Motions(motion.steps(job, frames, rough=False)), _anchor(frames, at)), sheets)
+    carried = Propagated(
+        Tracks(frames, Motions(motion.steps(job, frames, for_pictures=False)), _anchor(frames, at)), sheets
+    )
     job.run({"source": frames, "layer": sheets}, output=LaidOver(frames, carried) if over else carried)
 
 

@@ -47,5 +47,5 @@ def command(
         if rate and not speed:
             job.notes.append("files have no clock, so --fps adds no frames. --speed 0.5 puts one between each two")
         rate = None
-    retimed = Retimed(frames, motion.steps(job, frames, rough=True), factor, rate, repeats)
+    retimed = Retimed(frames, motion.steps(job, frames, for_pictures=True), factor, rate, repeats)
     job.run({"source": retimed}, output=retimed)

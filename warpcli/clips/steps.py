@@ -38,7 +38,7 @@ class Step:
     """Whatever is asked of it is worked out once, by the first thread that asks. So a repeat costs no flow."""
 
     def __init__(self, clip: "Steps", n: int, frames: Sequence[Frame], given: Sequence[Flow]) -> None:
-        self._clip, self._n, self._frames, self._given = clip, n, frames, given
+        self._clip, self._n, self.frames, self._given = clip, n, frames, given
         self._kept: dict[str, Any] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -48,17 +48,6 @@ class Step:
                 self._kept[name] = make()
             return self._kept[name]
 
-    def frames(self, device: Device) -> list[Frame]:
-        """On the device, with no palette."""
-
-        def upload() -> list[Frame]:
-            return [
-                device.upload_planes(frame) if isinstance(frame, Yuv) else device.upload(frame.without_palette())
-                for frame in self._frames
-            ]
-
-        return self.derive("frames", upload)
-
     def change(self, device: Device) -> float:
         return self.derive("change", lambda: shots.change(*self._sketches(device)))
 
@@ -67,7 +56,7 @@ class Step:
         return self.derive("motion", lambda: self._find_motion(device))
 
     def _greys(self, device: Device) -> list[Pixels]:
-        return self.derive("greys", lambda: _greys(device, *self.frames(device)))
+        return self.derive("greys", lambda: _greys(device, *self.frames))
 
     def _sketches(self, device: Device) -> list[np.ndarray]:
         def shrink(grey: Pixels) -> np.ndarray:
@@ -86,7 +75,10 @@ class Step:
             return Motion(greys, [flow.on(device) for flow in self._given])
         check_estimable(self._clip, self._n, greys[0])
         return Motion(
-            greys, estimation.estimate(engine, greys[0], greys[1], self._clip.preset, both=True, rough=self._clip.rough)
+            greys,
+            estimation.estimate(
+                engine, greys[0], greys[1], self._clip.preset, both=True, for_pictures=self._clip.for_pictures
+            ),
         )
 
     def _is_explained(self, device: Device) -> bool:
@@ -117,12 +109,22 @@ def _over_grey(picture: Picture) -> Pixels:
 
 
 @dataclass(eq=False)
+class OnDevice(Clip):
+    """A frame is moved once, for the steps on both sides of it. It loses any palette."""
+
+    frames: Clip
+
+    def make(self, n: int, device: Device, frame: Frame) -> Frame:
+        return device.upload_planes(frame) if isinstance(frame, Yuv) else device.upload(frame.without_palette())
+
+
+@dataclass(eq=False)
 class Steps(Clip):
-    """A `Step` for each pair of frames. Without flows that are given, it estimates its own."""
+    """A `Step` for each pair of frames that are `OnDevice`. Without flows that are given, it estimates its own."""
 
     first: Clip
     second: Clip
-    rough: bool  # see `estimation.estimate`
+    for_pictures: bool  # see `estimation.estimate`
     forward: Clip | None = None
     backward: Clip | None = None
     preset: Preset = "medium"

@@ -1,6 +1,7 @@
 """Optical flow by dense inverse search: warpcli's own on a GPU, and OpenCV's on the CPU."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -62,14 +63,14 @@ def to_grey(engine: Engine, first: Array, second: Array) -> list[Array]:
 
 
 def estimate(
-    engine: Engine, first: Array, second: Array, preset: Preset, *, both: bool = False, rough: bool = False
+    engine: Engine, first: Array, second: Array, preset: Preset, *, both: bool = False, for_pictures: bool = False
 ) -> list[Array]:
     """The flow from `first` to `second`, which are H,W of uint8, and with `both` the flow back. They stay on a GPU.
 
-    `rough` is for flows that only move pictures, in which a small part of a pixel does not show.
+    Flows `for_pictures` only move them, so they must fit the frames, but need not be true to a part of a pixel.
     """
     if isinstance(engine, GpuEngine):
-        return ON_A_GPU[preset](engine, first, second, both=both)
+        return replace(ON_A_GPU[preset], mends_last=not for_pictures)(engine, first, second, both=both)
     from warpcli.flow import opencv
 
-    return opencv.estimate(engine, (first, second), preset, 1 + both, rough)
+    return opencv.estimate(engine, (first, second), preset, 1 + both, for_pictures)

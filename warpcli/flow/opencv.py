@@ -13,7 +13,7 @@ from warpcli.ops.engine import CpuEngine, Engine
 Size = tuple[int, int]  # width and height, as OpenCV has them
 
 _SMALLEST_SIDE = 32  # OpenCV crashes on a picture that is too small for its pyramid
-_LARGE_PIXELS = 1_000_000  # from here on, a rough flow is searched at a third of the size, and not at half
+_LARGE_PIXELS = 1_000_000  # from here on, a flow for pictures is searched at a third of the size, and not at half
 _NEAR_THE_GUESS = 2  # in the search's pixels
 
 
@@ -36,10 +36,12 @@ _RECIPES = {
 }
 
 
-def estimate(engine: Engine, greys: Sequence[np.ndarray], preset: str, count: int, rough: bool) -> list[np.ndarray]:
+def estimate(
+    engine: Engine, greys: Sequence[np.ndarray], preset: str, count: int, for_pictures: bool
+) -> list[np.ndarray]:
     """The flow from the first to the second and, if `count` is 2, the flow back."""
     recipe, (height, width) = _RECIPES[preset], greys[0].shape
-    divisor = 3 if rough and recipe.divisor == 2 and height * width >= _LARGE_PIXELS else recipe.divisor
+    divisor = 3 if for_pictures and recipe.divisor == 2 and height * width >= _LARGE_PIXELS else recipe.divisor
     padding = [(0, max(_SMALLEST_SIDE * divisor - side, 0)) for side in (height, width)]
     greys = [np.pad(grey, padding, "edge") for grey in greys]
     whole = greys[0].shape[1], greys[0].shape[0]

@@ -52,4 +52,6 @@ def as_dense(array: Array) -> Array:
 
 def as_batch(image: Array) -> Array:
     """A 1,C,H,W view of an H,W or H,W,C array."""
+    if isinstance(image, GpuArray):
+        return image.as_batch()
     return (image[..., None] if image.ndim == 2 else image).transpose(2, 0, 1)[None]

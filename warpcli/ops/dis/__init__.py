@@ -29,7 +29,7 @@ _LEAST_FINEST = 64  # no preset stops at a smaller one
 _SCANNED = 320
 
 _SCAN_ROWS = 32  # as in patch.h
-_SPREADS = (4, 2, 1)  # in patches
+_SPREADS = (8, 4, 2, 1)  # in patches
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Search:
     stride: int  # from one patch to the next; a patch has 6 pixels a side
     rounds: int  # of the refinement, each with new weights
     sweeps: int  # in each round
+    mends_last: bool = True  # the last level's mended vectors are nearer the truth, but fit the pictures worse
 
     def __call__(self, engine: Engine, first: Array, second: Array, *, both: bool) -> list[Array]:
         """The frames are H,W of uint8. The flows are H,W,2, on the engine's device."""
@@ -106,9 +107,9 @@ def _pyramid(search: Search, size: tuple[int, int]) -> _Pyramid:
     flows = series.scratch(2, (1, 1), 2)
     series.add(Kernel.of("dis/rest.h"), [flows])
     for greys in reversed(levels[skipped:]):
-        flows, trusted = _match(series, greys, flows, search.stride), series.scratch(2, greys.size, 2)
-        series.add(Kernel.of("dis/check.h"), [flows, trusted])
-        series.add(Kernel.of("dis/mend.h"), [greys, trusted, flows])
+        flows = _match(series, greys, flows, search.stride)
+        if search.mends_last or greys is not levels[skipped]:
+            _mend(series, greys, flows)
         _refine(series, greys, flows, search)
     return _Pyramid(series, levels[0], flows, 2**skipped)
 
@@ -135,6 +136,12 @@ def _match(series: Series, greys: Part, coarser: Part, stride: int) -> Part:
         matches, spare = spare, matches
     add("densify", matches, flows)
     return flows
+
+
+def _mend(series: Series, greys: Part, flows: Part) -> None:
+    trusted = series.scratch(2, greys.size, 2)
+    series.add(Kernel.of("dis/check.h"), [flows, trusted])
+    series.add(Kernel.of("dis/mend.h"), [greys, trusted, flows])
 
 
 def _refine(series: Series, greys: Part, flows: Part, search: Search) -> None:

@@ -4,6 +4,7 @@
 // Among a thousand vectors, some match by chance. So a find must cost less than these shares:
 constexpr float GAIN = 0.5f;  // of what the patch has
 constexpr float FIT = 0.3f;   // and of its contrast
+constexpr float TOLLS = 2;    // it also pays more than a neighbour's vector does
 
 struct Args {
   Tensor<const float> greys;
@@ -18,7 +19,8 @@ struct Args {
     if (best.cost == own.cost) return;
     const Patch patch(greys, n, row, column);
     best = patch.descend(best.vector);
-    if (best.cost + NOISE + 2 * patch.toll(own.vector, best.vector) < own.cost * GAIN && best.cost < FIT * patch.contrast) own = best;
+    const float cost = best.cost + NOISE + TOLLS * patch.toll(own.vector, best.vector);
+    if (cost < GAIN * own.cost && best.cost < FIT * patch.contrast) own = best;
   }
 };
 

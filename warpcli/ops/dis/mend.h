@@ -5,7 +5,7 @@
 // The samples lie on a spiral that turns by the golden angle, and widens from 1.5 pixels to about 220.
 constexpr int SAMPLES = 128;
 constexpr float GROWTH = 1.04f, COSINE = -0.73736888f, SINE = 0.67549029f;
-constexpr float UNLIKE = 30;  // a sample whose grey is so many levels away counts half
+constexpr float UNLIKE = 20;  // a sample whose grey is so many levels away counts half
 
 struct Args {
   Tensor<const float> greys;

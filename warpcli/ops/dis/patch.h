@@ -13,8 +13,8 @@ constexpr int STEPS = 8;                        // of a descent, at most
 constexpr float NOISE = 1;       // a gain of less means nothing
 constexpr float DAMPING = 0.1f;  // keeps a flat patch, or one on a straight edge, from sliding away
 
-// A vector that leaves the frame cannot be judged. It costs this share of the contrast, as a fair match does.
-constexpr float OUTSIDE = 0.15f;
+// A vector that leaves the frame cannot be judged. It costs this share of the contrast, as a middling match does.
+constexpr float OUTSIDE = 0.3f;
 // A jump of FAR pixels or more costs this share.
 constexpr float TOLL = 0.05f, FAR = 3;
 
@@ -26,7 +26,9 @@ struct Match {
 
 constexpr float NO_MATCH = 3e38f;
 
-INLINE float variance(float sum, float squares) { return greatest(squares - sum * sum * (1.f / AREA), 0.f) * (1.f / AREA); }
+INLINE float variance(float sum, float squares) {
+  return greatest(squares - sum * sum * (1.f / AREA), 0.f) * (1.f / AREA);
+}
 
 struct Patch {
   const Grid<const float> second;

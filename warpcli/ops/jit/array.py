@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from types import EllipsisType
 from typing import Any
 
@@ -40,9 +41,7 @@ class GpuArray:
 
     @classmethod
     def _dense(cls, memory: Memory | Borrowed, shape: Sequence[int], dtype: DTypeLike) -> "GpuArray":
-        dtype = np.dtype(dtype)
-        strides = tuple(math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
-        return cls(memory, dtype, tuple(shape), strides)
+        return cls(memory, np.dtype(dtype), tuple(shape), _dense_strides(tuple(shape), np.dtype(dtype)))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         data = Stream.current(self.memory.ordinal).download(self.memory)
@@ -58,13 +57,21 @@ class GpuArray:
 
     @property
     def dense(self) -> bool:
-        return self._outline().flags.c_contiguous
+        strides = _dense_strides(self.shape, self.dtype)
+        return all(
+            size == 1 or own == usual for size, own, usual in zip(self.shape, self.strides, strides, strict=True)
+        )
 
     def transpose(self, *axes: int) -> "GpuArray":
         return self._view(lambda outline: outline.transpose(*axes))
 
     def swapaxes(self, first: int, second: int) -> "GpuArray":
         return self._view(lambda outline: outline.swapaxes(first, second))
+
+    def as_batch(self) -> "GpuArray":
+        """1,C,H,W from H,W or H,W,C. Every op asks for this, and by indexing it would cost as much as a launch."""
+        (height, width, channels), (down, across, inward) = (*self.shape, 1)[:3], (*self.strides, 0)[:3]
+        return GpuArray(self.memory, self.dtype, (1, channels, height, width), (0, inward, down, across), self.offset)
 
     def __getitem__(self, index: Any) -> "GpuArray":
         parts = index if isinstance(index, tuple) else (index,)
@@ -80,3 +87,8 @@ class GpuArray:
         after = change(before := self._outline())
         moved = after.ctypes.data - before.ctypes.data
         return replace(self, shape=after.shape, strides=after.strides, offset=self.offset + moved)
+
+
+@lru_cache(maxsize=256)
+def _dense_strides(shape: tuple[int, ...], dtype: np.dtype) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))

@@ -50,7 +50,9 @@ class Gpu:
         # The bindings are called directly here: for a small tensor, this function is the cost of the op.
         def launch(addresses: Sequence[int], stream: int) -> None:
             words = arguments.bind(addresses)
-            cuda.cuCtxPushCurrent(context)
+            # Each call to the driver gives up the interpreter lock, and a job's threads then queue for it.
+            if is_elsewhere := not driver.is_current(self.ordinal):
+                cuda.cuCtxPushCurrent(context)
             try:
                 for origin, dimensions in parts:
                     parameters = array("q", (words.buffer_info()[0], origin.buffer_info()[0]))
@@ -60,7 +62,8 @@ class Gpu:
                     if status:
                         raise DeviceError(f"the GPU refused to launch {kernel.name}: {status.name}")
             finally:
-                cuda.cuCtxPopCurrent()
+                if is_elsewhere:
+                    cuda.cuCtxPopCurrent()
 
         return launch
 

@@ -69,6 +69,11 @@ def primary_context(ordinal: int) -> Any:
     return call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", ordinal))
 
 
+def is_current(ordinal: int) -> bool:
+    """Whether this thread is within `on_device`."""
+    return getattr(_current, "ordinal", None) == ordinal
+
+
 @contextlib.contextmanager
 def on_device(ordinal: int) -> Iterator[None]:
     """Makes a device current in this thread, and then puts back the caller's. Inside itself it costs nothing."""

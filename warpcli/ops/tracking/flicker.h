@@ -20,14 +20,17 @@ struct Args {
            agree(vector, Grid<const Vec>(back).bilinear(place(y, x) + vector));
   }
 
+  // Of a pixel whose vector lands in the frame.
   INLINE float squares(int y, int x) const {
     const Vec vector = Grid<const Vec>(there)(y, x);
     const int dx = floor_to_int(vector.u), dy = floor_to_int(vector.v);
     const float s = vector.u - dx, t = vector.v - dy;
-    const int left = x + dx, top = y + dy, right = least<i64>(left + (s > 0), first.w - 1), bottom = least<i64>(top + (t > 0), first.h - 1);
+    const int left = x + dx, right = left + (s > 0), top = y + dy, bottom = top + (t > 0);
     float sum = 0;
     UNROLL for (int c = 0; c < CHANNELS; ++c) {
-      const auto row = [&](int j) { return widen(*second.at(0, c, j, left)) * (1 - s) + widen(*second.at(0, c, j, right)) * s; };
+      const auto row = [&](int j) {
+        return widen(*second.at(0, c, j, left)) * (1 - s) + widen(*second.at(0, c, j, right)) * s;
+      };
       sum += squared((row(top) * (1 - t) + row(bottom) * t - widen(*first.at(0, c, y, x))) * (1 / WHITE<PIXEL>));
     }
     return sum;

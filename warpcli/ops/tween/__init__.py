@@ -30,18 +30,12 @@ class Ranked(NamedTuple):
     standings: Array  # H,W,2 of uint8
 
 
-def rank(engine: Engine, greys: Sequence[Array], flows: Sequence[Array]) -> tuple[Ranked, Ranked]:
+def rank(engine: Engine, greys: Sequence[Array], flows: Sequence[Array]) -> list[Ranked]:
     """From both frames as H,W of uint8, and the flow from each to the other. All frames between them share this."""
     greys, flows = ([as_dense(array) for array in pair] for pair in (greys, flows))
-
-    def ranked(own: int, other: int) -> Ranked:
-        standings = engine.empty(flows[own].shape, np.uint8)
-        engine.fill(
-            Rank(), [*map(as_batch, (greys[own], greys[other], flows[own], flows[other]))], [as_batch(standings)]
-        )
-        return Ranked(flows[own], standings)
-
-    return ranked(0, 1), ranked(1, 0)
+    standings = [engine.empty(flow.shape, np.uint8) for flow in flows]
+    engine.fill(Rank(), [*map(as_batch, (*greys, *flows))], [*map(as_batch, standings)])
+    return [*map(Ranked, flows, standings)]
 
 
 class Between:
@@ -71,15 +65,20 @@ class Between:
 
 @dataclass(frozen=True)
 class Rank:
-    """Tensors: a frame's grey, the other's, the flow there, the flow back, and the standings."""
+    """Tensors: both frames' greys, the flow from each to the other, and the standings of each flow."""
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
-        return stages.prepare(device, Kernel.of("tween/rank.h"), layouts)
+        first, second, forward, backward, *standings = stages.parts_of(layouts)
+        series = stages.Series()
+        series.add(Kernel.of("tween/rank.h"), [first, second, forward, backward, standings[0]])
+        series.add(Kernel.of("tween/rank.h"), [second, first, backward, forward, standings[1]])
+        return series.prepare(device)
 
-    def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
+    def reference(self, inputs: Sequence["Tensor"]) -> list["Tensor"]:
         from warpcli.ops.tween import reference
 
-        return reference.rank(*inputs)
+        first, second, forward, backward = inputs
+        return [reference.rank(first, second, forward, backward), reference.rank(second, first, backward, forward)]
 
 
 @dataclass(frozen=True)

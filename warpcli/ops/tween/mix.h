@@ -58,17 +58,21 @@ struct Mix {
       // The four pixels of a row lie together, as CHANNELS quads.
       Quad columns[CHANNELS];
       UNROLL for (int q = 0; q < CHANNELS; ++q) {
-        const auto row = [&](int j) INLINE_LAMBDA { return widen_four((const T*)&frame(y - 1 + j, x - 1) + 4 * q) * down[j]; };
+        const auto row = [&](int j) INLINE_LAMBDA {
+          return widen_four((const T*)&frame(y - 1 + j, x - 1) + 4 * q) * down[j];
+        };
         columns[q] = row(0) + row(1) + row(2) + row(3);
       }
-      UNROLL for (int k = 0; k < 4 * CHANNELS; ++k) samples[k % CHANNELS] += across[k / CHANNELS] * columns[k / 4][k % 4];
+      UNROLL for (int k = 0; k < 4 * CHANNELS; ++k)
+        samples[k % CHANNELS] += across[k / CHANNELS] * columns[k / 4][k % 4];
     } else {
       UNROLL for (int k = 0; k < 16; ++k) {
         const Pixel& tap = frame.clamped(y - 1 + k / 4, x - 1 + k % 4);
         UNROLL for (int c = 0; c < CHANNELS; ++c) samples[c] += down[k / 4] * across[k % 4] * premultiplied(tap, c);
       }
     }
-    UNROLL for (int c = 0; c < CHANNELS; ++c) sums[c] += share * (is_integer<T> ? samples[c] : calmed(samples[c], frame, y, x, c));
+    UNROLL for (int c = 0; c < CHANNELS; ++c)
+      sums[c] += share * (is_integer<T> ? samples[c] : calmed(samples[c], frame, y, x, c));
   }
 
   // A cubic rings, and beside a highlight in linear light that is a black rim. So floats stay between their neighbours.

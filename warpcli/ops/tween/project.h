@@ -8,8 +8,9 @@ INLINE void lower(i64& place, i64 value) {
 #ifdef __CUDACC__
   atomicMin(&place, value);
 #else
-  i64 seen = __atomic_load_n(&place, __ATOMIC_RELAXED);
-  while (value < seen && !__atomic_compare_exchange_n(&place, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}
+  constexpr int ORDER = __ATOMIC_RELAXED;
+  i64 seen = __atomic_load_n(&place, ORDER);
+  while (value < seen && !__atomic_compare_exchange_n(&place, &seen, value, true, ORDER, ORDER)) {}
 #endif
 }
 
