@@ -38,7 +38,7 @@ setup: .venv/.ready
 	@touch $@
 
 # The kernels' tests under AddressSanitizer and, where there is a GPU, compute-sanitizer.
-SANITIZED := -m pytest -q -k 'agrees_with_the_reference' tests/nn tests/ops tests/enhance
+SANITIZED := -m pytest -q -k 'agrees_with_the_reference' tests/nn tests/ops tests/enhance tests/flow
 
 sanitize-cpu: setup
 	CXX='g++ -fsanitize=address -g' LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \

@@ -38,6 +38,7 @@ def files(cli, monkeypatch):
         "small_edited.png",
     ):
         io.write_image(name, frame)
+    io.write_image("mask.png", np.eye(48, 64, dtype=np.uint8))
     for name in ("flow", "flow10", "ab", "ba", "estimate", "truth"):
         io.write_flow(f"{name}.flo", flow)
     np.save("features.npy", noise((6, 8, 2), np.float32))

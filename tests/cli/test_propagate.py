@@ -39,8 +39,17 @@ def test_a_mask_follows_its_object(cli, device):
     scene = Scene((-1, 0), (4, 1), side=64, size=(144, 208))
     scene.write("frames", range(21))
     write_mask(scene.mask(0))
-    cli("propagate", "mask.png", "frames", "-o", "out", "--preset", "best", "--device", device)
-    assert overlap(read_pictures("out")[-1] > 0, scene.mask(20)) > 0.85
+    cli("propagate", "mask.png", "frames", "-o", "out", "--device", device)
+    assert overlap(read_pictures("out")[-1] > 0, scene.mask(20)) > 0.9
+
+
+def test_a_plain_surface_keeps_its_mask(cli, device):
+    random = np.random.default_rng(0)
+    frames = [np.where(box(PAN, time)[..., None], 120, PAN.frame(time)) for time in range(11)]
+    write_pictures("frames", [(frame + random.normal(0, 2, frame.shape)).round().astype(np.uint8) for frame in frames])
+    write_mask(box(PAN, 0))
+    cli("propagate", "mask.png", "frames", "-o", "out", "--preset", "medium", "--device", device)
+    assert overlap(read_pictures("out")[-1] > 0, box(PAN, 10)) > 0.9
 
 
 def test_what_is_hidden_or_has_left_is_not_smeared(cli, device):
@@ -68,7 +77,11 @@ def test_labels_keep_their_palette_and_a_painting_does_not_blur(cli):
 
 
 def test_a_cut_ends_it_and_a_flash_does_not(cli, device):
-    frames = [Scene(size=PAN.size, seed=4).frame(0), *(PAN.frame(time) // 2 for time in range(5)), *[Scene(size=PAN.size, seed=5).frame(0)] * 2]
+    frames = [
+        Scene(size=PAN.size, seed=4).frame(0),
+        *(PAN.frame(time) // 2 for time in range(5)),
+        *[Scene(size=PAN.size, seed=5).frame(0)] * 2,
+    ]
     frames[3] = frames[3] * 2
     write_pictures("frames", frames)
     write_mask(box(PAN, 0))

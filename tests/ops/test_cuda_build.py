@@ -91,7 +91,7 @@ def test_every_source_compiles_for_every_card(architecture, monkeypatch):
     tween.Rank().plan(gpu, [plane, plane, flow, flow, plane, plane])
     tween.Project(1).plan(gpu, [flow, plane, flow, plane, landings])
     tween.Blend(1, False, False, (2, 2), 255).plan(gpu, [*[plane, flow, plane] * 2, landings, plane])
-    Follow().plan(gpu, [flow] * 4)
+    Follow(True).plan(gpu, [plane, plane, *[flow] * 4])
     Flicker().plan(gpu, [plane, plane, flow, flow, plane._replace(dtype="float64")])
     stages = [path for path in SOURCE_ROOT.glob("*/*.h") if path.read_text().endswith("\nSTAGE\n")]
     assert set(names) == {f"{path.parent.name}_{path.stem}" for path in (*SOURCE_ROOT.glob("*/*.cu"), *stages)}

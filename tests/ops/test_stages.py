@@ -61,7 +61,7 @@ def test_the_blend_agrees_with_the_reference(backend, dtype, channels, options):
         if dtype == "float16":
             frames[0][0, 0] = np.inf
         ours, theirs = (
-            tween.Between(engine, *ranked, 0.375).blend(*frames, **options)
+            tween.Between(engine, ranked, 0.375).blend(*frames, **options)
             for engine in (open_engine(backend, 2), REFERENCE)
         )
         tolerance = {"uint8": int("labels" not in options), "uint16": 1, "float16": 2**-10}.get(dtype, 1e-4)
@@ -69,10 +69,13 @@ def test_the_blend_agrees_with_the_reference(backend, dtype, channels, options):
         np.testing.assert_allclose(ours.astype(float), theirs.astype(float), rtol=0, atol=tolerance)
 
 
+@pytest.mark.parametrize("is_estimated", [False, True])
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_a_track_agrees_with_the_reference(backend, size):
-    flows = (*flows_for(size), flows_for(size, seed=5)[0])
-    ours, theirs = (np.asarray(Follow()(engine, *flows)) for engine in (open_engine(backend, 2), REFERENCE))
+def test_a_track_agrees_with_the_reference(backend, size, is_estimated):
+    inputs = [grey * 3 for grey in greys_for(size)], flows_for(size), flows_for(size, seed=5)[0]
+    ours, theirs = (
+        np.asarray(Follow(is_estimated)(engine, *inputs)) for engine in (open_engine(backend, 2), REFERENCE)
+    )
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5)
     assert size != SIZES[0] or 0.5 < np.isfinite(ours).mean() < 0.95
 

@@ -55,6 +55,9 @@ def test_the_gpu_is_taken_for_what_it_does_faster(chosen):
         ("warp hd_jpg flows", 10_000, 16, "cpu"),
         ("warp hd_jpg flows", 240, 4, "cpu"),
         ("warp hd_jpg flows", 240, 2, "cuda:0"),
+        ("retime hd_jpg --speed 0.5", 3, 16, "cpu"),
+        ("retime hd_jpg --speed 0.5", 1000, 16, "cuda:0"),
+        ("flow estimate hd_jpg --preset best", 4, 2, "cuda:0"),
         # The network, the fit and the other codecs run on the CPU whatever the device, so they are no saving.
         ("enhance large_png", 10_000, 16, "cpu"),
         ("enhance large_png --like large_png", 10_000, 16, "cpu"),

@@ -31,7 +31,7 @@ def consistency(
 ) -> None:
     """Score flicker by the warping error (Lai et al. 2018), for each pair of frames and in all.
 
-    Example: warpcli flow consistency styled.mp4 --motion original.mp4
+    Example: warpcli flow consistency clip.mp4 --motion frames
     """
     check_stdout(as_json, options)
     if untreated and motion.flows:

@@ -37,7 +37,7 @@ class MotionOptions(FlowFitting, FlowReading):
             if (self.flow_options, self.fitting) != (FlowReading().flow_options, FlowFitting().fitting):
                 raise typer.BadParameter("the options for flow files need --flows")
             return []
-        if self.preset != "medium":
+        if self.preset != type(self).preset:
             job.notes.append("--preset does not apply, since the flows are given")
         forward, backward = (job.flows(role, self.flow_options) for role in self.names)
         paired = pairing.between(frames, firsts, forward, "next"), pairing.between(frames, firsts, backward, "previous")

@@ -1,12 +1,13 @@
 """`warpcli propagate`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from warpcli.cli.builder import JobBuilder
-from warpcli.cli.motion import MotionOptions
+from warpcli.cli.motion import MotionOptions, PresetOption
 from warpcli.cli.options import JobOptions, with_options
 from warpcli.clips import Clip, pairing
 from warpcli.clips.propagate import LaidOver, Propagated, Sheets, Tracks
@@ -15,6 +16,11 @@ from warpcli.errors import FileError
 from warpcli.io import images
 from warpcli.ops.warp import Interpolation
 from warpcli.run.outputs import Output
+
+
+@dataclass(frozen=True)
+class _Tracking(MotionOptions):
+    preset: PresetOption = "best"  # since errors add up from frame to frame
 
 
 @with_options
@@ -30,12 +36,12 @@ def command(
     interpolation: Annotated[
         Interpolation | None, typer.Option(help="By default nearest for labels, and bilinear for a painting.")
     ] = None,
-    motion: MotionOptions,
+    motion: _Tracking,
     options: JobOptions,
 ) -> None:
     """Carry a layer from one frame to every other, along the motion.
 
-    Example: warpcli propagate mask.png clip.mp4 --at 30 -o masks
+    Example: warpcli propagate mask.png clip.mp4 --at 2 -o masks
     """
     output = Output(options.output, "propagated") if over else _layer_output(options.output, layer)
     job = JobBuilder("propagate", options, {"source": clip, "layer": layer, **motion.names}, output=output)

@@ -12,6 +12,8 @@ from warpcli.io.files import naming
 from warpcli.io.images.picture import Picture, Pixels
 from warpcli.ops.tracking import Flicker
 
+_FEW = 0.02  # of the pixels
+
 
 @dataclass(eq=False)
 class BothWays(Clip):
@@ -39,5 +41,7 @@ class WarpingErrors(Clip):
         (total, count), (height, width, channels) = Flicker()(device.engine, a, b, *flows), a.shape
         if not count:
             device.notes.append("every pixel is masked, as at a cut, so the pair has no score")
+        elif count < _FEW * height * width:
+            device.notes.append("nearly every pixel is masked, as at a cut. Such a pair's score may swamp the mean")
         error = total / (count * channels) if count else None
         return {"warping_error": error, "masked_percent": 100 * (1 - count / (height * width))}

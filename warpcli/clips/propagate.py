@@ -59,8 +59,8 @@ class Tracks(Recurrent):
             return track
         if motion is None:
             return Track(device.engine.upload(np.full(shape, np.nan, np.float32)), self.name(n))
-        there, back = motion.flows if n < self.anchor else motion.flows[::-1]
-        return Track(Follow()(device.engine, there, back, track.flow))
+        greys, flows = (pair if n < self.anchor else pair[::-1] for pair in motion)
+        return Track(Follow(self.motions.steps.forward is None)(device.engine, greys, flows, track.flow))
 
 
 class Sheet(NamedTuple):

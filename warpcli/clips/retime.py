@@ -91,7 +91,7 @@ class Retimed(Clip):
                 return shown(run.stop if self._timetable.phase(moment.time, run[-1], run.stop) > 0.5 else moment.frame)
             ranked = step.derive("ranked", lambda: tween.rank(device.engine, *motion))
             with naming(self.name(n)):
-                return _blend(device, tween.Between(device.engine, *ranked, phase), phase, *step.frames)
+                return _blend(device, tween.Between(device.engine, ranked, phase), phase, *step.frames)
 
 
 def _run(device: Device, steps: Mapping[int, Step], frame: int) -> range:

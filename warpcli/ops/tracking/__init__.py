@@ -21,21 +21,23 @@ BAND = 16  # the rows that one thread adds up
 
 @dataclass(frozen=True)
 class Follow:
-    """Tensors: the flow from a frame to its neighbour, the flow back, the neighbour's track, and the frame's own."""
+    """Tensors: the greys of a frame and its neighbour, the flow from each to the other, and the track of each."""
 
-    def __call__(self, engine: Engine, there: Array, back: Array, track: Array) -> Array:
-        """All are H,W,2. The result stays on the engine's device."""
-        out = engine.empty(there.shape, np.float32)
-        engine.fill(self, [as_batch(as_dense(flow)) for flow in (there, back, track)], [as_batch(out)])
+    is_estimated: bool  # the flows are warpcli's own
+
+    def __call__(self, engine: Engine, greys: Sequence[Array], flows: Sequence[Array], track: Array) -> Array:
+        """Gives the frame's track from its neighbour's. It is H,W,2, and stays on the engine's device."""
+        out = engine.empty(track.shape, np.float32)
+        engine.fill(self, [as_batch(as_dense(array)) for array in (*greys, *flows, track)], [as_batch(out)])
         return out
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
-        return stages.prepare(device, Kernel.of("tracking/follow.h"), layouts)
+        return stages.prepare(device, Kernel.of("tracking/follow.h", ESTIMATED=self.is_estimated), layouts)
 
     def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
         from warpcli.ops.tracking import reference
 
-        return reference.follow(*inputs)
+        return reference.follow(self.is_estimated, *inputs)
 
 
 @dataclass(frozen=True)

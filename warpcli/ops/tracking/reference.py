@@ -9,11 +9,24 @@ from warpcli.ops.precision import to_unit
 from warpcli.ops.sampling import agree, bilinear, covers, inside, is_known, nearest, norm, places, shifted
 from warpcli.ops.warp.reference import flow_warp
 
+_AROUND = [torch.tensor([dx, dy])[:, None, None] for dy, dx in product((-3, 0, 3), repeat=2)]
 
-def follow(there: Tensor, back: Tensor, track: Tensor) -> Tensor:
-    to = places(there) + there
-    is_seen, whole = covers(to) & agree(there, _on_one_side(back, to)), there + _on_one_side(track, to)
-    return torch.where(is_seen & covers(places(there) + whole), whole, torch.nan)
+
+def follow(is_estimated: bool, own: Tensor, other: Tensor, there: Tensor, back: Tensor, track: Tensor) -> Tensor:
+    here, to = places(there), places(there) + there
+    changes = [bilinear(other.float(), here + offset + there) - nearest(own, here + offset) for offset in _AROUND]
+    is_seen = agree(there, _on_one_side(back, to)) | (torch.stack(changes).abs().amax(0) <= 12) & is_estimated
+    whole = there + (_tidied if is_estimated else _on_one_side)(track, to)
+    return torch.where(is_seen & covers(to) & covers(here + whole), whole, torch.nan)
+
+
+def _tidied(track: Tensor, to: Tensor) -> Tensor:
+    pairs = [(nearest(track, to + offset), nearest(track, to - offset)) for offset in _AROUND[:4]]
+    known = torch.stack([is_known(end) for pair in pairs for end in pair]).sum(0)
+    bridges = torch.stack([torch.where(norm(a - b) <= 1, (a + b) / 2, torch.nan) for a, b in pairs])
+    bridged = torch.where(bridges.isfinite().sum(0) >= 2, bridges.nanmean(0), torch.nan)
+    own = _on_one_side(track, to)
+    return torch.where(is_known(own), torch.where(known >= 3, own, torch.nan), bridged)
 
 
 def _on_one_side(field: Tensor, to: Tensor) -> Tensor:

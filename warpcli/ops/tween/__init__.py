@@ -41,7 +41,8 @@ def rank(engine: Engine, greys: Sequence[Array], flows: Sequence[Array]) -> list
 class Between:
     """One moment between two frames, from 0 to 1. It makes any of their planes."""
 
-    def __init__(self, engine: Engine, forward: Ranked, backward: Ranked, moment: float) -> None:
+    def __init__(self, engine: Engine, ranked: Sequence[Ranked], moment: float) -> None:
+        forward, backward = ranked
         self._engine, self._phase = engine, round(moment * PHASES)
         self._forward, self._backward = [*map(as_batch, forward)], [*map(as_batch, backward)]
         self._landings = engine.empty((2, 1, *forward.flow.shape[:2]), np.int64)
