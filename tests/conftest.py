@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from tests import builds
 from tests.helpers import DATA, ROOT
 from warpcli.cli import main
+from warpcli.flow import estimation
 from warpcli.nn import bridge
 from warpcli.ops.jit import cpu, cuda, nvrtc
 
@@ -98,3 +99,11 @@ def refused(cli):
         return err
 
     return run
+
+
+@pytest.fixture
+def estimates(monkeypatch):
+    """Grows by one for each pair whose flows are estimated."""
+    calls, estimate = [], estimation.estimate
+    monkeypatch.setattr(estimation, "estimate", lambda *a, **k: calls.append(1) or estimate(*a, **k))
+    return calls

@@ -77,7 +77,7 @@ def test_the_warping_error_is_the_mean_square_of_the_flicker(cli, device):
     assert [row["warping_error"] for row in found["per_frame"]] == pytest.approx(errors)
     assert (found["warping_error"], found["pairs"]) == (pytest.approx(np.mean(errors)), 2)
     assert found["masked_percent"] == pytest.approx(100 * (1 - 126 * 95 / (128 * 96)))
-    assert "0.003845" in cli("flow", "consistency", "frames", *FLOWS).out.splitlines()[-1]
+    assert "3.845e-03" in cli("flow", "consistency", "frames", *FLOWS).out.splitlines()[-1]
 
 
 def test_occlusions_and_motion_edges_are_masked(cli, device):
@@ -105,6 +105,16 @@ def test_a_pair_with_nothing_to_score_is_left_out(cli):
     result = cli("flow", "consistency", "frames", *FLOWS, "--json")
     found = json.loads(result.out)
     assert (found["warping_error"], found["pairs"]) == (0, 1) and "every pixel is masked" in result.err
+
+
+@pytest.mark.parametrize("command", ["flow consistency", "retime --speed 0.5", "propagate frames/0001.png"])
+def test_flows_that_were_mixed_up_are_told(cli, command):
+    PAN.write("frames", range(2))
+    PAN.write_flows(2)
+    job = (*command.split(), "frames", "-y", "--flows")
+    assert "other way round" in cli(*job, "backward", "forward").err
+    assert "point the same way" in cli(*job, "forward", "forward").err
+    assert "warning" not in cli(*job, "forward", "backward").err
 
 
 def test_clips_that_do_not_match_are_named(cli, refused):

@@ -91,6 +91,32 @@ def test_a_cut_ends_it_and_a_flash_does_not(cli, device):
     assert overlap(made[5] > 0, box(PAN, 4)) > 0.9 and "blank from frames/0007.png" in err
 
 
+def test_no_flow_is_estimated_beyond_a_cut_or_a_broken_frame(cli, refused, estimates):
+    write_pictures("frames", [PAN.frame(0), PAN.frame(1), *map(Scene((1, 0), size=PAN.size, seed=5).frame, range(20))])
+    write_mask(box(PAN, 0))
+    cli("propagate", "mask.png", "frames", "-j", 1)
+    assert len(estimates) == 1
+    Path("frames/0005.png").write_bytes(b"broken")
+    assert "0005.png" in refused(
+        "propagate", "mask.png", "frames", "--at", 3, "--frames", 22, "-j", 1, "-o", "last.png"
+    )
+    assert len(estimates) == 2
+
+
+def test_a_blank_frame_is_told(cli):
+    write_pictures("frames", [PAN.frame(0), np.full_like(PAN.frame(0), 255), PAN.frame(2)])
+    write_mask(box(PAN, 0))
+    assert "hides the motion at frames/0002.png" in cli("propagate", "mask.png", "frames").err
+
+
+def test_over_takes_a_soft_matte_for_opacity(cli):
+    write_pictures("frames", [np.zeros((4, 256, 3), np.uint8)] * 2)
+    io.write_image("matte.png", np.tile(np.arange(256, dtype=np.uint8), (4, 1)))
+    cli("propagate", "matte.png", "frames", "--over")
+    row = read_pictures("frames_propagated")[1][0]
+    assert row[-1].max() == 128 and np.abs(row - np.linspace(0, row[-1], 256)).max() <= 1.5
+
+
 def test_over_lays_a_painting_by_its_alpha_and_tints_a_mask(cli, device):
     scene = Scene(pan=(2, 1))
     scene.write("frames", range(3))

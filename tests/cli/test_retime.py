@@ -13,7 +13,6 @@ from tests.helpers import ROOT, contents, noise
 from tests.run.videos import frames_of, planes_of, write_video
 from tests.scenes import Scene, psnr, read_pictures, write_pictures
 from warpcli import io
-from warpcli.flow import estimation
 from warpcli.io.images import encode_picture, read_picture
 from warpcli.io.images.picture import Layer, Picture
 from warpcli.io.video.frames import samples_of
@@ -33,13 +32,6 @@ def assert_shows(pictures, scene, times, least=40):
         psnr(picture[4:-4, 4:-4], scene.frame(time)[4:-4, 4:-4]) for picture, time in zip(pictures, times, strict=True)
     ]
     assert min(scores) > least, scores
-
-
-@pytest.fixture
-def estimates(monkeypatch):
-    calls, estimate = [], estimation.estimate
-    monkeypatch.setattr(estimation, "estimate", lambda *a, **k: calls.append(1) or estimate(*a, **k))
-    return calls
 
 
 @pytest.mark.parametrize(("speed", "count"), [("0.5", 7), ("1/3", 10), ("0.4", 8), ("1.5", 3), ("1", 4), ("5", 1)])
@@ -100,10 +92,19 @@ def test_flows_may_be_small_unknown_in_places_or_one_for_each_frame(cli):
     assert_shows(read_pictures("frames_retimed"), PAN, np.arange(5) / 2)
 
 
-def test_flows_in_the_wrong_order_are_told(cli):
+def test_a_lamp_in_linear_light_hides_no_cut(cli):
+    frames = [(scene.frame(0) / np.float32(255)) ** 2.2 for scene in (PAN, Scene(seed=5))]
+    frames[0][:12, :12] = frames[1][40:52, 60:72] = 500
+    write_pictures("frames", frames, suffix=".pfm")
+    cli("retime", "frames", "--speed", "0.5")
+    assert np.array_equal(read_pictures("frames_retimed")[1], frames[0])
+
+
+def test_old_frames_that_continue_the_new_ones_are_named(cli, refused):
     PAN.write("frames", range(2))
-    PAN.write_flows(2)
-    assert "other way round" in cli("retime", "frames", "--speed", "0.5", "--flows", "backward", "forward").err
+    assert "warning" not in cli("retime", "frames", "--speed", "1/4", "-o", "out").err
+    assert "out/000004.png and any after it" in cli("retime", "frames", "--speed", "1/2", "-o", "out", "-y").err
+    assert "holds the source" in refused("retime", "frames", "--speed", "1/2", "-o", "./frames/")
 
 
 def test_across_a_cut_the_nearer_frame_is_shown(cli, device):
@@ -116,7 +117,7 @@ def test_across_a_cut_the_nearer_frame_is_shown(cli, device):
 
 
 def test_a_fast_pan_and_a_flash_are_no_cuts(cli, device):
-    fast = Scene(pan=(50, 0), size=(128, 192))
+    fast = Scene(pan=(80, 0), size=(128, 192))
     fast.write("in/pan", range(2))
     write_pictures("in/flash", [PAN.frame(0) // 2, PAN.frame(1)])
     cli("retime", "in", "-r", "--speed", "0.5", "-o", "out", "--device", device)

@@ -122,7 +122,7 @@ class Scores(torch.nn.Module):
         finer = finer + flows.resize(coarser, flow.shape[2], flow.shape[3])[:, 1]
         errors = flows.epe(flow, image[:, :2], reduction="none")
         masks = flows.valid(flow).float(), flows.occlusion(flow, -flow).float()
-        return torch.stack([*masks, errors, finer], 1).nan_to_num(-1)
+        return torch.stack([*masks, errors, finer, flows.chain(flow, flow / 2)[:, 0]], 1).nan_to_num(-1)
 
 
 def test_the_flow_helpers_serve_other_sizes():

@@ -14,6 +14,7 @@ from PIL import Image
 from tests.helpers import contents, start_python
 from tests.run.test_resume import WARP, write_job
 from tests.run.videos import write_moving
+from tests.scenes import Scene
 from warpcli.run import cluster
 
 distributed = pytest.importorskip("distributed")
@@ -113,3 +114,18 @@ def test_a_scheduler_that_does_not_answer(refused, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
         assert f"{address}: no Dask scheduler answers" in refused(*WARP, "--scheduler", address)
+
+
+def test_jobs_that_span_time_give_what_one_machine_gives(cli, dask):
+    address, add_workers = dask
+    add_workers(2)
+    Scene(pan=(2, 1)).write("pan", range(6))
+    Scene(pan=(2, 1)).write_flows(6)
+    for job in (
+        "retime pan --speed 1/3 --device cpu",
+        "propagate pan/0003.png pan --at 3 --device cpu",
+        "flow chain forward",
+    ):
+        cli(*job.split(), "-o", f"here/{job[0]}")
+        cli(*job.split(), "-o", f"there/{job[0]}", "--scheduler", address)
+    assert contents("there") == contents("here")

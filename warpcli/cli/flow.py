@@ -78,7 +78,7 @@ def estimate(
     else:
         a, b = consecutive(frames, instead="a second one, or a folder or a video")
     estimates = Estimates(a, b, bool(backward), preset)
-    forward, back = (EstimatedFiles(own, estimates, written) for own in (a, b))
+    forward, back = EstimatedFiles(a, estimates, False, written), EstimatedFiles(b, estimates, True, written)
     job.run({"source": a, "second": b}, output=forward, backward=back)
 
 

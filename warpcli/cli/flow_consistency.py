@@ -8,9 +8,9 @@ import typer
 
 from warpcli.cli import terminal
 from warpcli.cli.builder import JobBuilder
-from warpcli.cli.flow_reports import cell, check_stdout, name_of, rows_of
 from warpcli.cli.motion import MotionOptions
 from warpcli.cli.options import AsJson, DeviceOptions, with_options
+from warpcli.cli.tables import cell, check_stdout, name_of, rows_of
 from warpcli.clips import Clip, pairing
 from warpcli.clips.consistency import BothWays, WarpingErrors
 from warpcli.clips.estimation import Estimates
@@ -42,7 +42,7 @@ def consistency(
     if untreated:
         moving = pairing.consecutive(_beside(job.pictures("motion", many=True), frames))
     given = motion.given(job, frames, firsts)
-    flows = BothWays(*given) if given else Estimates(*moving, True, motion.preset)
+    flows = BothWays(firsts, seconds, *given) if given else Estimates(*moving, True, motion.preset)
     job.run({"source": firsts}, WarpingErrors(firsts, seconds, flows), partial(_show, as_json=as_json))
 
 
@@ -64,7 +64,7 @@ def _show(report: Report, as_json: bool) -> None:
         [
             {
                 "pair from": name_of(row),
-                "warping error": cell("{:.6f}", row["warping_error"]),
+                "warping error": cell("{:.3e}", row["warping_error"]),
                 "masked": cell("{:.1f}%", row["masked_percent"]),
             }
             for row in (*rows, {"file": "all", **overall})

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,6 +12,7 @@ from warpcli.cli import terminal
 from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import AsJson, FileOptions, FlowFitting, FlowReading, Flows, ReadOptions, with_options
 from warpcli.cli.summary import counted
+from warpcli.cli.tables import cell, check_stdout, name_of, rows_of
 from warpcli.clips import Clip
 from warpcli.clips.flow import Described
 from warpcli.clips.motion import Fitted
@@ -19,7 +20,6 @@ from warpcli.clips.pairing import match, whole
 from warpcli.clips.scoring import ErrorMaps, Scored, Whites, match_masks
 from warpcli.flow import scoring
 from warpcli.flow.scoring import Scores
-from warpcli.io.files import PIPE
 from warpcli.run.outputs import Output
 from warpcli.run.report import Report
 from warpcli.run.runner import Run
@@ -107,27 +107,6 @@ class _Evaluation(JobBuilder):
             )
             run.indices, run.report.skipped = sorted([*run.indices, *redone]), list(self.kept.values())
         return run
-
-
-def check_stdout(as_json: bool, options: ReadOptions) -> None:
-    if as_json and options.timings == PIPE:
-        raise typer.BadParameter("--json and --timings - would both print to stdout. Give --timings a file")
-
-
-def rows_of(report: Report) -> list[dict[str, Any]]:
-    origins = ((report.job.source.origin(outcome.n), outcome.scores) for outcome in report.done)
-    return [
-        {"file": slot.path, **({} if slot.frame is None else {"frame": slot.frame + 1}), **scores}
-        for slot, scores in origins
-    ]
-
-
-def name_of(row: dict[str, Any]) -> str:
-    return f"{row['file']} (frame {row['frame']})" if "frame" in row else row["file"]
-
-
-def cell(form: str, *values: float | None) -> str:
-    return "-" if None in values else form.format(*values)
 
 
 def _list(cells: Mapping[str, str]) -> None:

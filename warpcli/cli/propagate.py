@@ -10,8 +10,7 @@ from warpcli.cli.builder import JobBuilder
 from warpcli.cli.motion import MotionOptions, PresetOption
 from warpcli.cli.options import JobOptions, with_options
 from warpcli.clips import Clip, pairing
-from warpcli.clips.propagate import LaidOver, Propagated, Sheets, Tracks
-from warpcli.clips.steps import Motions
+from warpcli.clips.propagate import Crossings, LaidOver, Propagated, Sheets, Tracks
 from warpcli.errors import FileError
 from warpcli.io import images
 from warpcli.ops.warp import Interpolation
@@ -50,9 +49,8 @@ def command(
     if layers.timeline.form != "file":
         raise FileError(layer, "is not one picture. The layer comes first, then the clip")
     sheets = pairing.match(Sheets(layers, over, interpolation), frames)
-    carried = Propagated(
-        Tracks(frames, Motions(motion.steps(job, frames, for_pictures=False)), _anchor(frames, at)), sheets
-    )
+    crossings = Crossings(motion.steps(job, frames, for_pictures=False), _anchor(frames, at))
+    carried = Propagated(Tracks(frames, crossings), sheets)
     job.run({"source": frames, "layer": sheets}, output=LaidOver(frames, carried) if over else carried)
 
 

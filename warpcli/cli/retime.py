@@ -1,6 +1,8 @@
 """`warpcli retime`."""
 
+from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +11,7 @@ from warpcli.cli.builder import JobBuilder
 from warpcli.cli.motion import MotionOptions
 from warpcli.cli.options import JobOptions, parse_fraction, with_options
 from warpcli.clips.retime import Repeats, Retimed
+from warpcli.errors import FileError
 from warpcli.run.outputs import Output
 
 
@@ -18,6 +21,13 @@ def _parse_speed(text: str) -> Fraction:
             f"{text!r} is not a speed from 0.001 to 1000, such as 0.5 or 1/3", param_hint="--speed"
         )
     return speed
+
+
+@dataclass(frozen=True)
+class _Options(JobOptions):
+    fps: Annotated[
+        str | None, typer.Option(metavar="RATE", help="The new frame rate, as in 60 or 59.94. The length stays.")
+    ] = None
 
 
 @with_options
@@ -32,7 +42,7 @@ def command(
         Repeats, typer.Option(help="smooth moves evenly through repeated frames, as in animation on twos.")
     ] = "keep",
     motion: MotionOptions,
-    options: JobOptions,
+    options: _Options,
 ) -> None:
     """Change the frame rate (--fps) or the speed (--speed), with new frames between the old ones.
 
@@ -41,6 +51,8 @@ def command(
     factor, rate = Fraction(1) if speed is None else _parse_speed(speed), options.encoding().fps
     if not (speed or rate or repeats == "smooth"):
         raise typer.BadParameter("give --fps for another frame rate, --speed for another length, or both")
+    if options.output and Path(source).is_dir() and Path(source).resolve() == Path(options.output).resolve():
+        raise FileError(options.output, "holds the source, whose sequence the new numbers would join. Name another")
     job = JobBuilder("retime", options, {"source": source, **motion.names}, output=Output(options.output, "retimed"))
     frames = job.source(many=True)
     if not frames.timeline.video:

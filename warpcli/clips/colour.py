@@ -1,5 +1,6 @@
 """Between RGB and a video's planes, on whichever device the job runs."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,6 +77,12 @@ def check_sizes(n: int, clip: Clip, array: Pixels, other: Clip, its_array: Pixel
         raise FileError(clip.name(n), f"{problem}. They must match")
 
 
+def whites(device: Device, mask: Frame) -> np.ndarray:
+    """Where a mask is over half of its own white, which is 1 in some masks and 255 in others."""
+    levels = functools.reduce(np.maximum, np.moveaxis(on_host(device, mask).colours, 2, 0))
+    return levels > levels.max() / 2
+
+
 def check_is_colour(clip: Clip, n: int, picture: Picture) -> None:
     if (count := picture.channels - picture.alpha) not in (1, 3):
         raise FileError(clip.name(n), f"has {count} colour channels. It must be grey or RGB")
@@ -95,7 +102,9 @@ def alike(device: Device, first: Picture, second: Picture) -> list[Picture]:
         picture = device.download(picture).with_premultiplied(False)
         pixels = with_depth(np.atleast_3d(picture.pixels), np.result_type(*dtypes))
         count, size = picture.channels - picture.alpha, pixels.shape[:2]
-        opacity = pixels[..., count:] if picture.alpha else np.full((*size, +alpha), white(pixels.dtype), pixels.dtype)
+        opacity = (
+            pixels[..., count:] if picture.alpha else np.full((*size, int(alpha)), white(pixels.dtype), pixels.dtype)
+        )
         pixels = np.dstack([np.broadcast_to(pixels[..., :count], (*size, max(counts))), opacity])
         icc = picture.metadata.icc if count == max(counts) else None  # a profile is for grey or for colour
         return replace(picture, pixels=pixels, alpha=alpha).with_metadata(icc=icc, bits=None)

@@ -8,6 +8,8 @@ from warpcli.clips import Clip
 from warpcli.clips.colour import alike, check_sizes
 from warpcli.clips.device import Device
 from warpcli.clips.motion import Flow
+from warpcli.clips.steps import judge_given
+from warpcli.flow.estimation import to_grey
 from warpcli.io.files import naming
 from warpcli.io.images.picture import Picture, Pixels
 from warpcli.ops.tracking import Flicker
@@ -19,10 +21,15 @@ _FEW = 0.02  # of the pixels
 class BothWays(Clip):
     """Flows that were read, in the form of `Estimates`."""
 
+    first: Clip
+    second: Clip
     forward: Clip
     backward: Clip
 
-    def make(self, n: int, device: Device, *flows: Flow) -> list[Pixels]:
+    def make(self, n: int, device: Device, first: Picture, second: Picture, *flows: Flow) -> list[Pixels]:
+        check_sizes(n, self.second, second.pixels, self.first, first.pixels)
+        colours = (picture.without_palette().colours for picture in (first, second))
+        judge_given(device, to_grey(device.engine, *colours), flows)
         return [flow.on(device) for flow in flows]
 
 

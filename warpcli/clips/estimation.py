@@ -50,10 +50,11 @@ class EstimatedFiles(Clip):
 
     own: Clip
     estimates: Estimates
+    backward: bool
     flows: FlowOptions = FlowOptions()  # how they are written
 
     def needs(self, n: int) -> Sequence[Need]:
         return [(self.estimates, n)]
 
     def make(self, n: int, device: Device, flows: list[Pixels]) -> FlowFile:
-        return FlowFile(device.engine.download(flows[self.own is not self.estimates.first]), self.flows)
+        return FlowFile(device.engine.download(flows[1 if self.backward else 0]), self.flows)

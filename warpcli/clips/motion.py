@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from warpcli.clips import Clip
-from warpcli.clips.colour import check_sizes, grid_of, on_host
+from warpcli.clips.colour import check_sizes, grid_of, whites
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.reading import FileSource
 from warpcli.errors import FileError
@@ -149,7 +149,6 @@ class Unoccluded(Clip):
     occlusion: Clip
 
     def make(self, n: int, device: Device, flow: Flow, picture: Frame) -> Flow:
-        mask = on_host(device, picture).colours.max(axis=2)
+        mask = whites(device, picture)
         check_sizes(n, self.occlusion, mask, self.flow.like, flow.vectors)
-        # Half of its own white, which is 1 in some masks and 255 in others.
-        return Flow(np.where(mask[..., None] > mask.max() / 2, np.float32(np.nan), flow.vectors))
+        return Flow(np.where(mask[..., None], np.float32(np.nan), flow.vectors))

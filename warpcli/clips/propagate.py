@@ -1,7 +1,7 @@
 """The clips of `warpcli propagate`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from warpcli.clips.colour import check_is_colour, check_sizes, grid_of, on_host
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.motion import Flow
 from warpcli.clips.reading import untouched
-from warpcli.clips.steps import Motion, Motions
+from warpcli.clips.steps import Motion, Step, Steps
 from warpcli.clips.warp import Resampler
 from warpcli.flow.colour import label_colours
 from warpcli.io.images.picture import Picture, Pixels, quantise, white, with_depth
@@ -19,12 +19,37 @@ from warpcli.io.listings import Slot
 from warpcli.ops.tracking import Follow
 
 _MOST_LABELS = 1024  # a picture with more colours is a painting
+_MOST_RUNS = 1 << 20  # of one colour, that are looked at to tell
+_FEWEST_SOFT_LEVELS = 32  # of a matte
 _TINT = 0.5  # the opacity of labels that are laid over a clip
 
 
 class Track(NamedTuple):
     flow: Pixels  # from a frame to the anchor, on the device. It is unknown where that does not show the same thing
     cut: str | None = None  # the name of the frame from which on nothing is known
+    slip: str | None = None  # and of the first at which the motion could not be seen
+
+
+class Crossing(NamedTuple):
+    motion: Motion | None  # None at a cut, and beyond it
+    is_blind: bool = False
+
+
+@dataclass(eq=False)
+class Crossings(Clip):
+    """Each step's motion. Tracks are made one after the other, but these are made side by side."""
+
+    steps: Steps
+    anchor: int
+    _cuts: list[int] = field(default_factory=list, init=False)  # those found so far, beyond which no flow is needed
+
+    def make(self, n: int, device: Device, step: Step) -> Crossing:
+        if any(self.anchor <= cut < n or n < cut < self.anchor for cut in self._cuts):
+            return Crossing(None)
+        with device.stage("kernel"):
+            if not (motion := step.motion(device)):
+                self._cuts.append(n)
+            return Crossing(motion, step.is_blind(device))
 
 
 @dataclass(eq=False)
@@ -32,9 +57,12 @@ class Tracks(Recurrent):
     """Each frame's track is made from that of its neighbour on the way to the anchor."""
 
     frames: Clip
-    motions: Motions
-    anchor: int
+    crossings: Crossings
     kernel_ns = 15
+
+    @property
+    def anchor(self) -> int:
+        return self.crossings.anchor
 
     def options(self) -> dict[str, Any]:
         return {"anchor": self.anchor}
@@ -48,19 +76,21 @@ class Tracks(Recurrent):
     def needs(self, n: int) -> Sequence[Need]:
         if (neighbour := self.previous(n)) is None:
             return [(self.frames, n)]
-        return [(self.motions, min(n, neighbour)), (self, neighbour), (self.frames, n)]
+        return [(self.crossings, min(n, neighbour)), (self, neighbour), (self.frames, n)]
 
     def make(self, n: int, device: Device, *inputs: Any) -> Track:
         shape = (*grid_of(inputs[-1]).shape[:2], 2)
         if n == self.anchor:
             return Track(device.engine.upload(np.zeros(shape, np.float32)))
-        motion: Motion | None = inputs[0]
-        if (track := inputs[1]).cut:
+        (motion, is_blind), track, _ = inputs
+        if track.cut:
             return track
         if motion is None:
             return Track(device.engine.upload(np.full(shape, np.nan, np.float32)), self.name(n))
         greys, flows = (pair if n < self.anchor else pair[::-1] for pair in motion)
-        return Track(Follow(self.motions.steps.forward is None)(device.engine, greys, flows, track.flow))
+        is_estimated = self.crossings.steps.forward is None
+        slip = track.slip or (self.name(n) if is_blind and is_estimated else None)
+        return Track(Follow(is_estimated)(device.engine, greys, flows, track.flow), slip=slip)
 
 
 class Sheet(NamedTuple):
@@ -90,7 +120,7 @@ def _has_labels(layer: Picture) -> bool:
     """Any one channel may be a map of labels. More are if they have few colours."""
     pixels = np.atleast_3d(layer.pixels).reshape(-1, layer.channels)
     starts = pixels[np.append(True, (pixels[1:] != pixels[:-1]).any(axis=1))]  # of the runs of one colour
-    return layer.channels == 1 or len(np.unique(starts[: 1 << 20], axis=0)) <= _MOST_LABELS
+    return layer.channels == 1 or len(np.unique(starts[:_MOST_RUNS], axis=0)) <= _MOST_LABELS
 
 
 def _as_overlay(layer: Picture, has_labels: bool) -> Picture:
@@ -99,13 +129,20 @@ def _as_overlay(layer: Picture, has_labels: bool) -> Picture:
     if layer.alpha:
         return Picture(layer.with_premultiplied(False).pixels, alpha=True)
     if layer.channels > 1:
-        colours, is_drawn = layer.pixels, layer.pixels.any(axis=2)
+        colours, cover = layer.pixels, layer.pixels.any(axis=2)
+    elif layer.palette is not None:
+        colours, cover = layer.without_palette().colours, layer.colours[..., 0] != 0
+    elif _is_matte(levels := layer.colours[..., 0]):
+        colours, cover = label_colours(np.ones(levels.shape)), np.nan_to_num(with_depth(levels, np.float32)).clip(0, 1)
     else:
-        labels = layer.colours[..., 0]
-        colours = label_colours(labels) if layer.palette is None else layer.without_palette().colours
-        is_drawn = labels != 0
-    opacity = is_drawn * np.float32(_TINT) if has_labels else np.ones(is_drawn.shape, np.float32)
+        colours, cover = label_colours(levels), levels != 0
+    opacity = cover * np.float32(_TINT) if has_labels else np.ones(cover.shape, np.float32)
     return Picture(np.dstack([colours, with_depth(opacity, colours.dtype)]), alpha=True)
+
+
+def _is_matte(levels: np.ndarray) -> bool:
+    """Its greys say how much of a pixel is covered, and are no labels."""
+    return len(np.unique(levels)) >= _FEWEST_SOFT_LEVELS and np.nanmax(levels) > white(levels.dtype) / 2
 
 
 @dataclass(eq=False)
@@ -121,6 +158,8 @@ class Propagated(Clip):
             return untouched(sheet.picture, self.sheets.origin(n))
         if track.cut:
             device.notes.append(f"the layer ends at a cut, so it is blank from {track.cut}")
+        elif track.slip:
+            device.notes.append(f"a blank frame hides the motion at {track.slip}, so the layer may have slipped")
         return Resampler(device, Flow(track.flow), sheet.interpolation, "edge", splat=False).frame(sheet.picture)
 
 

@@ -1,12 +1,11 @@
 """The clips of `warpcli flow eval`."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from warpcli.clips import Clip
-from warpcli.clips.colour import check_sizes, on_host
+from warpcli.clips.colour import check_sizes, whites
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.motion import Flow
 from warpcli.clips.pairing import Pick, match
@@ -24,13 +23,12 @@ def match_masks(masks: Clip, truths: Clip, estimates: Clip) -> Clip:
 
 @dataclass(eq=False)
 class Whites(Clip):
-    """Where a mask is over half of its own white, which is 1 in some masks and 255 in others."""
+    """One mask may serve every frame."""
 
     mask: Clip
 
     def make(self, n: int, device: Device, picture: Frame) -> np.ndarray:
-        levels = functools.reduce(np.maximum, np.moveaxis(on_host(device, picture).colours, 2, 0))
-        return levels > levels.max() / 2
+        return whites(device, picture)
 
 
 @dataclass(eq=False)

@@ -12,19 +12,14 @@ from warpcli.clips.colour import check_sizes, grid_of
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.estimation import FLOW_NS, check_estimable
 from warpcli.clips.motion import Flow
-from warpcli.flow import estimation, shots
+from warpcli.flow import doubts, estimation, shots
 from warpcli.flow.estimation import Preset
-from warpcli.flow.metrics import mismatch
 from warpcli.io.images.picture import Picture, Pixels, over_black, quantise, white
 from warpcli.io.video.planes import Yuv
 from warpcli.ops.grey import Grey
 from warpcli.ops.jit.kernel import ceil_div
 
 Derived = TypeVar("Derived")
-
-# Given flows are held against no motion, and against each other. A clear winner leaves under this share of the error.
-_CLEARLY = 0.25
-_SWAPPED = "the flows fit the frames better the other way round. --flows takes the forward ones first"
 
 
 class Motion(NamedTuple):
@@ -35,7 +30,7 @@ class Motion(NamedTuple):
 
 
 class Step:
-    """Whatever is asked of it is worked out once, by the first thread that asks. So a repeat costs no flow."""
+    """Whatever is asked of it is worked out once, by the first thread that asks."""
 
     def __init__(self, clip: "Steps", n: int, frames: Sequence[Frame], given: Sequence[Flow]) -> None:
         self._clip, self._n, self.frames, self._given = clip, n, frames, given
@@ -67,29 +62,31 @@ class Step:
 
     def _find_motion(self, device: Device) -> Motion | None:
         engine, greys, sketches = device.engine, self._greys(device), self._sketches(device)
-        if not self._is_explained(device) and shots.is_cut(*sketches):
+        # Flows that the user gave may follow what no estimate could.
+        is_explained = bool(self._given) and judge_given(device, greys, self._given)
+        if not is_explained and shots.is_cut(*sketches):
             return None
         if curves := shots.exposure_curves(*sketches):
             greys = [engine.upload(curve[engine.download(grey)]) for curve, grey in zip(curves, greys, strict=True)]
         if self._given:
             return Motion(greys, [flow.on(device) for flow in self._given])
+        if np.array_equal(sketches[0], sketches[1]):
+            return Motion(greys, [engine.upload(np.zeros((*greys[0].shape, 2), np.float32))] * 2)
         check_estimable(self._clip, self._n, greys[0])
-        return Motion(
-            greys,
-            estimation.estimate(
-                engine, greys[0], greys[1], self._clip.preset, both=True, for_pictures=self._clip.for_pictures
-            ),
-        )
+        preset, for_pictures = self._clip.preset, self._clip.for_pictures
+        flows = estimation.estimate(engine, greys[0], greys[1], preset, both=True, for_pictures=for_pictures)
+        return Motion(greys, flows)
 
-    def _is_explained(self, device: Device) -> bool:
-        """By flows that the user gave, which may follow what no estimate could."""
-        if not self._given:
-            return False
-        first, second = map(device.engine.download, self._greys(device))
-        ours, swapped = (mismatch(first, second, flow.unmarked) for flow in self._given)
-        if swapped < _CLEARLY * ours:
-            device.notes.append(_SWAPPED)
-        return ours < _CLEARLY * mismatch(first, second)
+    def is_blind(self, device: Device) -> bool:
+        """One frame shows nothing that a flow could follow, as in a flash or a fade."""
+        return shots.is_flat(self._sketches(device)[0]) != shots.is_flat(self._sketches(device)[1])
+
+
+def judge_given(device: Device, greys: Sequence[Pixels], flows: Sequence[Flow]) -> bool:
+    """Notes any mix-up of the user's flows, and tells whether they explain the frames."""
+    verdict = doubts.judge([*map(device.engine.download, greys)], [flow.unmarked for flow in flows])
+    device.notes += filter(None, [verdict.doubt])
+    return verdict.explains
 
 
 def _greys(device: Device, first: Frame, second: Frame) -> list[Pixels]:
@@ -110,7 +107,7 @@ def _over_grey(picture: Picture) -> Pixels:
 
 @dataclass(eq=False)
 class OnDevice(Clip):
-    """A frame is moved once, for the steps on both sides of it. It loses any palette."""
+    """Frames that the steps on both sides of them can share. They lose any palette."""
 
     frames: Clip
 
@@ -136,14 +133,3 @@ class Steps(Clip):
     def make(self, n: int, device: Device, first: Frame, second: Frame, *given: Flow) -> Step:
         check_sizes(n, self.second, grid_of(second), self.first, grid_of(first))
         return Step(self, n, (first, second), given)
-
-
-@dataclass(eq=False)
-class Motions(Clip):
-    """For a clip that needs every step's motion, one after the other. As frames, they are made side by side."""
-
-    steps: Steps
-
-    def make(self, n: int, device: Device, step: Step) -> Motion | None:
-        with device.stage("kernel"):
-            return step.motion(device)

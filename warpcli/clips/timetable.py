@@ -60,7 +60,7 @@ class Timetable:
             if outputs + count > MOST_FILES:
                 raise FileError(source.name, f"would give over {MOST_FILES:,} frames at this speed. Split the job")
             self._reels.append(Reel(outputs, frames, frames - len(self._reels), len(own)))
-            folders[folder] = [Slot(own[0].path, folder, f"{k + 1:06}", own[0].suffix, k) for k in range(count)]
+            folders[folder] = [Slot.numbered(own[0].path, folder, own[0].suffix, k) for k in range(count)]
             outputs, frames = outputs + count, frames + len(own)
         return replace(source, folders=folders)
 

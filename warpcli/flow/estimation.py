@@ -1,5 +1,6 @@
 """Optical flow by dense inverse search: warpcli's own on a GPU, and OpenCV's on the CPU."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -16,7 +17,8 @@ from warpcli.ops.jit.cpu import usable_cores
 
 Preset = Literal["fast", "medium", "best"]
 LONGEST_SIDE = 32766
-WHITE_PERCENTILE = 99.9
+SAMPLED = 4  # the tones are found from every so many rows and columns
+_DARKEST_MIDDLE, _LEAST_POWER = 0.15, 0.2
 
 ON_A_GPU = {
     "fast": Search(skipped=2, stride=3, rounds=2, sweeps=3),
@@ -57,9 +59,20 @@ def to_grey(engine: Engine, first: Array, second: Array) -> list[Array]:
     if not first.dtype == second.dtype == np.uint8:
         pair = [with_depth(engine.download(colours), np.float32) for colours in pair]
         pair = [np.nan_to_num(colours, posinf=0, neginf=0).clip(min=0) for colours in pair]
-        white = max(*(float(np.percentile(colours[::4, ::4], WHITE_PERCENTILE)) for colours in pair), 1e-6)
-        pair = [with_depth(colours / white, np.uint8) for colours in pair]
-    return [Grey()(engine, engine.upload(colours)) for colours in pair]
+        white, gamma = tone_curve([colours[::SAMPLED, ::SAMPLED] for colours in pair])
+        pair = [with_depth((colours / white) ** gamma, np.uint8) for colours in pair]
+    if isinstance(engine, GpuEngine):
+        return [Grey()(engine, engine.upload(colours)) for colours in pair]
+    import cv2
+
+    return [cv2.cvtColor(own[..., :3], cv2.COLOR_RGB2GRAY) if own.shape[2] >= 3 else own[..., 0] for own in pair]
+
+
+def tone_curve(samples: Sequence[np.ndarray]) -> tuple[float, float]:
+    """The level that becomes white, and a power. In linear light, a lamp would leave all else black without that."""
+    white = max(*(float(np.percentile(own, 99.9)) for own in samples), 1e-6)
+    middle = max((float(np.median(own[own > 0])) for own in samples if own.any()), default=white) / white
+    return white, max(math.log(_DARKEST_MIDDLE) / math.log(min(middle, _DARKEST_MIDDLE)), _LEAST_POWER)
 
 
 def estimate(

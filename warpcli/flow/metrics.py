@@ -10,7 +10,6 @@ from warpcli.io.images.picture import white
 
 # Equal pictures score this rather than infinity, which JSON cannot hold and a mean cannot use.
 BEST_PSNR_DB = 100.0
-_SAMPLES = 10_000
 
 
 def psnr(first: np.ndarray, second: np.ndarray, where: np.ndarray | None = None) -> float | None:
@@ -29,16 +28,6 @@ def psnr(first: np.ndarray, second: np.ndarray, where: np.ndarray | None = None)
 
 def _unit(pixels: np.ndarray) -> np.ndarray:
     return np.divide(pixels, white(pixels.dtype), dtype=np.float64)
-
-
-def mismatch(first: np.ndarray, second: np.ndarray, flow: np.ndarray | None = None) -> float:
-    """The mean difference between two greys along a flow, at a sample of the pixels. NaN if none of those lands."""
-    step = max(int(math.sqrt(first.size / _SAMPLES)), 1)
-    y, x = np.mgrid[: first.shape[0] : step, : first.shape[1] : step]
-    to_x, to_y = (x, y) if flow is None else (np.rint(own + flow[::step, ::step, c]) for c, own in enumerate((x, y)))
-    lands = (to_x >= 0) & (to_x < first.shape[1]) & (to_y >= 0) & (to_y < first.shape[0])
-    found = second[to_y[lands].astype(int), to_x[lands].astype(int)]
-    return float(np.abs(found - first[::step, ::step][lands].astype(float)).mean()) if lands.any() else math.nan
 
 
 def distances(estimate: Array, truth: Array) -> Array:

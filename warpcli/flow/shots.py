@@ -17,7 +17,7 @@ _GRAIN = 12  # noise with a larger deviation is a texture
 _FLICKER = 31  # the most by which two flat frames of one shot differ
 _FADE_STEP = 52  # the most that is left of a picture just before a fade of five frames ends
 _EXPOSURE_JUMP = 5  # flow copes with less
-_STILL, _CODING_NOISE = 0.25, 16  # a change below the first is always a repeat, and above the second never
+_STILL = 0.25  # a smaller change is always a repeat
 
 # These are in pixels of a thumbnail. Having one size, all pictures agree by chance about equally often.
 _THUMBNAIL = (96, 64)
@@ -35,7 +35,10 @@ _OBVIOUS = 0.5  # of the detail, more than a logo and subtitles hold
 _SMOOTHNESS = (0.75, 0.92)  # of the detail, left by a blur: from a soft photo to mere blobs
 _CHANCE = (0.25, 0.8)  # of the detail, the most that agrees across a cut at each of these
 _UNEXPLAINED = 0.4  # of the difference, left after the exposure is evened out
-_REPEAT = 0.4  # of the changes around it
+
+# A repeat changes less than a share of the steps around it, and less than so many levels: by the usual noise of a
+# codec, or by that of a key frame.
+_REPEATS = ((0.4, 8), (0.2, 16))
 
 
 def is_cut(first: np.ndarray, second: np.ndarray) -> bool:
@@ -46,7 +49,7 @@ def is_cut(first: np.ndarray, second: np.ndarray) -> bool:
     if np.mean(difference > _FAINT) < _SMALL_PART:
         return False
     dark, bright = sorted((first, second), key=cv2.mean)
-    levels = [cv2.mean(sketch)[0] for sketch in (dark, bright) if _is_flat(sketch)]
+    levels = [cv2.mean(sketch)[0] for sketch in (dark, bright) if is_flat(sketch)]
     if len(levels) == 2:
         return levels[1] - levels[0] > _FLICKER
     if levels:  # a picture turns white in a flash, and anything else in a cut or at the end of a fade
@@ -110,10 +113,10 @@ def is_repeat(changes: Sequence[float], k: int) -> bool:
     """
     spans = np.lib.stride_tricks.sliding_window_view(changes, min(LONGEST_HOLD, len(changes)))
     motion = spans[max(k + 1 - LONGEST_HOLD, 0) : k + 1].max(axis=1).min()
-    return bool(changes[k] < max(_STILL, min(_REPEAT * motion, _CODING_NOISE)))
+    return bool(changes[k] < max(_STILL, *(min(share * motion, most) for share, most in _REPEATS)))
 
 
-def _is_flat(sketch: np.ndarray) -> bool:
+def is_flat(sketch: np.ndarray) -> bool:
     """Whether there is nothing but grain, of which a blur leaves a quarter."""
     import cv2
 

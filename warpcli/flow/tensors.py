@@ -1,4 +1,4 @@
-"""`flow.estimate` for tensors. Those on a GPU never leave it."""
+"""`flow.estimate` for tensors. Those on a GPU are searched there."""
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from warpcli.ops.precision import narrow, to_unit
 def estimate(first: Tensor, second: Tensor, preset: Preset, device: str | None) -> Tensor:
     for name, frames in (("first", first), ("second", second)):
         bridge.check_tensor(name, frames, PIXELS)
-        check_shape(name, frames.shape, "N,C,H,W", len(first) if first.ndim else None, None, None, None)
+        check_shape(name, frames.shape, "N,C,H,W", len(first) if first.ndim == 4 else None, None, None, None)
     estimation.check_frames(*((*frames.shape[2:], frames.shape[1]) for frames in (first, second)))
     ordinal = gpu_ordinal(str(device or (first.device if first.is_cuda else "cpu")))
     flows = torch.empty((len(first), *first.shape[2:], 2), dtype=torch.float32, device=first.device)
@@ -41,8 +41,9 @@ def _greys(first: Tensor, second: Tensor) -> list[Tensor]:
     pair = [first[:3], second[:3]]
     if not first.dtype == second.dtype == torch.uint8:
         pair = [to_unit(colours).float().nan_to_num(posinf=0, neginf=0).clamp(min=0) for colours in pair]
-        white = torch.stack([_percentile(colours[:, ::4, ::4].flatten()) for colours in pair]).max().clamp(min=1e-6)
-        pair = [narrow(colours / white * 255, torch.uint8) for colours in pair]
+        step = estimation.SAMPLED
+        white, gamma = estimation.tone_curve([colours[:, ::step, ::step].cpu().numpy() for colours in pair])
+        pair = [narrow((colours / white) ** gamma * 255, torch.uint8) for colours in pair]
 
     def grey(colours: Tensor) -> Tensor:
         if len(colours) < 3:
@@ -51,13 +52,6 @@ def _greys(first: Tensor, second: Tensor) -> list[Tensor]:
         return (red + green + blue + (1 << LUMA_BITS - 1) >> LUMA_BITS).byte().contiguous()
 
     return [*map(grey, pair)]
-
-
-def _percentile(values: Tensor) -> Tensor:
-    """`torch.quantile` refuses large tensors."""
-    above, part = divmod((len(values) - 1) * (1 - estimation.WHITE_PERCENTILE / 100), 1)
-    top = values.topk(min(int(above) + 2, len(values))).values
-    return torch.lerp(top[int(above)], top[-1], part)
 
 
 def _search_in_place(greys: list[Tensor], flow: Tensor, preset: Preset) -> None:

@@ -38,6 +38,11 @@ class Slot(NamedTuple):
         stem, dot, ending = name.rpartition(".")
         return cls(path, folder, stem, dot + ending) if stem else cls(path, folder, name, "")
 
+    @classmethod
+    def numbered(cls, path: str, folder: str, suffix: str, frame: int, stamp: Stamp | None = None) -> "Slot":
+        """Of a frame that has no name of its own."""
+        return cls(path, folder, f"{frame + 1:06}", suffix, frame, stamp)
+
     def __str__(self) -> str:
         return self.path if self.frame is None else f"{self.path} (frame {self.frame + 1})"
 
@@ -64,8 +69,7 @@ class VideoSlots(Sequence[Slot]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return VideoSlots(self.path, self.stamp, self.indices[index])
-        frame = self.indices[index]
-        return Slot(self.path, "", f"{frame + 1:06}", ".png", frame, self.stamp)
+        return Slot.numbered(self.path, "", ".png", self.indices[index], self.stamp)
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,9 @@ class GpuEngine(Engine):
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Array:
         return GpuArray.empty(self.ordinal, shape, dtype)
 
-    def fill(self, op: Op, inputs: Sequence[Array], outputs: Sequence[Array], scratch: Sequence[Array] = ()) -> None:
+    def fill(
+        self, op: Planner, inputs: Sequence[Array], outputs: Sequence[Array], scratch: Sequence[Array] = ()
+    ) -> None:
         arrays = (*map(self._upload_tensor, inputs), *scratch, *outputs)
         addresses = [array.address for array in arrays]
         with self.stopwatch.stage("compile"):

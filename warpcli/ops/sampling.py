@@ -12,7 +12,7 @@ def places(like: Tensor) -> Tensor:
     return torch.stack(torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy"))[None].float()
 
 
-def norm(vectors: Tensor) -> Tensor:
+def square(vectors: Tensor) -> Tensor:
     """The square of each length."""
     return vectors.square().sum(1, keepdim=True)
 
@@ -22,7 +22,7 @@ def is_known(vectors: Tensor) -> Tensor:
 
 
 def agree(there: Tensor, back: Tensor) -> Tensor:
-    return is_known(back) & (norm(there + back) <= 0.01 * (norm(there) + norm(back)) + 0.5)
+    return is_known(back) & (square(there + back) <= 0.01 * (square(there) + square(back)) + 0.5)
 
 
 def covers(to: Tensor) -> Tensor:

@@ -39,7 +39,8 @@ def run(address: str, job: Job, device: str, indices: Sequence[int], keep_going:
         if device == "auto":
             device = _result(client, address, client.submit(_choose, packed, indices, threads, pure=False))
         longest = _LONGEST_VIDEO_PART if any(listing.video for listing in job.listings) else _LONGEST_PART
-        length = max(1, min(longest, len(indices) // (4 * threads)))
+        # Each part of a recurrence would have to walk all the way from its start.
+        length = len(indices) if job.recurrence else max(1, min(longest, len(indices) // (4 * threads)))
         parts = [indices[start : start + length] for start in range(0, len(indices), length)]
         futures = client.map(_run_part, parts, packed=packed, device=device, keep_going=keep_going, pure=False)
         try:

@@ -122,6 +122,10 @@ class Job:
         pairing = [note for clip in self.clips if isinstance(clip, Pick) for note in clip.notes]
         read = [note for listing in self.listings if listing.video for note in listing.video.warnings]
         written = [note for sink in self.videos for note in sink.notes()]
+        strays = [path for sink in self.files for path in sink.names.strays()]
+        written += [
+            f"{path} and any after it are not this job's, but continue its numbers. Remove them" for path in strays
+        ]
         # Flows and grids are not the video's pictures, so they lose nothing of it.
         as_pictures = not self.videos and any(sink.names.output.may_be_video for sink in self.files)
         if as_pictures and (video := self.source.timeline.video):

@@ -11,7 +11,7 @@ from warpcli.clips.numbering import Numbers
 from warpcli.errors import FileError
 from warpcli.io import images, sequences, video
 from warpcli.io.files import PIPE
-from warpcli.io.listings import Listing
+from warpcli.io.listings import Listing, Slot
 from warpcli.io.patterns import Pattern
 
 
@@ -94,13 +94,23 @@ class Names:
             return cls(clip, output, name, str(Path(name).parent), pattern)
         if count > 1:
             outputs = "a pipe has many frames" if count > video.ENDLESS // 2 else f"there are {count} outputs"
-            raise FileError(name, f"is one file, but {outputs}. Name a folder or a pattern")
+            raise FileError(
+                name, f"is one file, but {outputs}. Name a folder{', a video' * output.may_be_video} or a pattern"
+            )
         return cls(clip, output, name, None)
 
     def __getitem__(self, n: int) -> str:
         if self.folder is None:
             return self.path
-        slot = self.clip.slot(n)
+        return self._of(self.clip.slot(n))
+
+    def strays(self) -> list[str]:
+        """Where the frames are numbered here, the files that follow a sequence's last, as a longer job leaves them."""
+        lasts = [own[-1] for own in self.clip.timeline.folders.values()] if self.folder else []
+        nexts = (Slot.numbered(s.path, s.folder, s.suffix, s.frame + 1) for s in lasts if s.frame is not None)
+        return [*filter(os.path.exists, map(self._of, nexts))]
+
+    def _of(self, slot: Slot) -> str:
         if self.pattern:
             return self._folders[slot.folder] + self.pattern.name(self._numbers[slot])
         return self._folders[slot.folder] + slot.stem + self.output.suffix_for(slot.suffix)

@@ -120,7 +120,8 @@ class Run:
             return executors.on_cluster(settings.scheduler, job, indices, self.device, self._keep_going)
         if self.device == "auto":
             cores = min(settings.jobs or usable_cores(), usable_cores())
-            self.device = auto.choose(job, indices[0], len(indices), cores)
+            count = sum(1 for _ in job.route(indices)) if job.recurrence and not job.is_piped else len(indices)
+            self.device = auto.choose(job, indices[0], count, cores)
         return executors.on_this_machine(job, indices, self.device, self._keep_going, settings.jobs)
 
     def _finish(self, made: Iterator[Outcome]) -> Generator[Outcome]:

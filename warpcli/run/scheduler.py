@@ -41,17 +41,17 @@ class _Node:
         self._lock, self._frame = threading.Lock(), Future[Any]()
 
     def get(self, device: Device) -> Any:
-        self.make(device, wait=True)
+        self._make(device, wait=True)
         return self._frame.result()
 
-    def make(self, device: Device, wait: bool) -> None:
+    def _make(self, device: Device, wait: bool) -> None:
         if self._recipe is None or not self._lock.acquire(blocking=wait):
             return
         try:
             if self._recipe:
                 make, inputs = self._recipe
                 for node in inputs:  # first those that no other thread has in hand
-                    node.make(device, wait=False)
+                    node._make(device, wait=False)
                 self._frame.set_result(make(device, *[self._input(node, device) for node in inputs]))
         except Exception as error:
             self._frame.set_exception(error)
@@ -60,7 +60,7 @@ class _Node:
             self._lock.release()
 
     def _input(self, node: "_Node", device: Device) -> Any:
-        node.make(device, wait=True)
+        node._make(device, wait=True)
         is_past_the_end = self._looks_ahead and isinstance(node._frame.exception(), EndOfPipe)
         return None if is_past_the_end else node._frame.result()
 
@@ -81,7 +81,7 @@ class Scheduler:
         self._per_thread = threading.local()
 
     def run(self, indices: Sequence[int]) -> Generator[Outcome]:
-        """They must ascend, and come in the order of the job's route."""
+        """The indices must ascend. Their outcomes come in the order of the job's route."""
         window = deque[Future[Outcome | None]]()
         for work, following in pairwise(chain(starmap(self._plan, self._job.route(indices)), [None])):
             assert work
@@ -124,23 +124,18 @@ class Scheduler:
             self._nodes[clip, index] = node
             return node
 
-        ends = [node_of(clip, n) for clip in self._job.ends if is_wanted]
-        passed = node_of(self._job.recurrence, n) if self._job.recurrence and not is_wanted else None
+        ends = [
+            node_of(clip, n) for clip in (self._job.ends if is_wanted else [self._job.recurrence]) if clip is not None
+        ]
         for index, clip, promise in sorted(decoding, key=lambda entry: entry[0]):
             if clip not in self._decoders:
                 self._decoders[clip] = clip.open(), Threads(1, "warpcli-decoder")
             decoder, thread = self._decoders[clip]
             promise.append(thread.submit(partial(_decode, decoder, index)))
-        return partial(self._pass_over, passed) if passed else partial(self._make_output, n, ends)
+        return partial(self._make_output, n, ends, is_wanted)
 
-    def _pass_over(self, node: _Node) -> None:
-        """Makes a frame that only leads to an output. If it fails, so will that output."""
-        device = self._own_device()
-        device.engine.stopwatch, device.notes = Stopwatch(), []
-        with collecting_warnings([]), device.engine.in_use():
-            node.make(device, wait=True)
-
-    def _make_output(self, n: int, ends: list[_Node]) -> Outcome:
+    def _make_output(self, n: int, ends: list[_Node], is_wanted: bool) -> Outcome | None:
+        """A frame that only leads to an output is not written, and has an outcome only if it fails."""
         stopwatch = Stopwatch()
         outcome = Outcome(n, stopwatch.seconds)
         try:
@@ -152,7 +147,10 @@ class Scheduler:
                 # Before they are read, in case they change meanwhile.
                 inputs = self._job.digest([n]) if self._job.files else ""
                 with device.engine.in_use():
-                    self._write(outcome, [ends.pop(0).get(device) for _ in self._job.ends], inputs, device)
+                    frames = [ends.pop(0).get(device) for _ in range(len(ends))]
+                    if not is_wanted:
+                        return None
+                    self._write(outcome, frames, inputs, device)
         except Exception as error:
             if not is_for_the_user(error):
                 raise

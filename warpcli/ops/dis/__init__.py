@@ -10,12 +10,12 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
 from warpcli.ops.arrays import Array, as_batch, as_dense
-from warpcli.ops.engine import Engine, GpuEngine
+from warpcli.ops.engine import CpuEngine, GpuEngine
 from warpcli.ops.jit.array import GpuArray
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
@@ -24,7 +24,7 @@ from warpcli.ops.jit.kernel import Kernel, Launch, Layout, ceil_div
 from warpcli.ops.stages import Part, Series, parts_of
 
 # Each is the longer side of a level, in pixels.
-_COARSEST = 48
+_COARSEST = 32  # so that a scan there reaches half way across
 _LEAST_FINEST = 64  # no preset stops at a smaller one
 _SCANNED = 320
 
@@ -42,13 +42,13 @@ class Search:
     sweeps: int  # in each round
     mends_last: bool = True  # the last level's mended vectors are nearer the truth, but fit the pictures worse
 
-    def __call__(self, engine: Engine, first: Array, second: Array, *, both: bool) -> list[Array]:
+    def __call__(self, engine: CpuEngine | GpuEngine, first: Array, second: Array, *, both: bool) -> list[Array]:
         """The frames are H,W of uint8. The flows are H,W,2, on the engine's device."""
         flows = [engine.empty((*first.shape, 2), np.float32) for _ in range(1 + both)]
         self.fill(engine, first, second, flows)
         return flows
 
-    def fill(self, engine: Engine, first: Array, second: Array, flows: Sequence[Array]) -> None:
+    def fill(self, engine: CpuEngine | GpuEngine, first: Array, second: Array, flows: Sequence[Array]) -> None:
         greys = [as_batch(as_dense(grey)) for grey in (first, second)]
         shape = (1, 1, 1, _pyramid(self, first.shape).series.scratch_bytes)
         if isinstance(engine, GpuEngine):
@@ -73,9 +73,6 @@ class Search:
             enlarge(addresses, queue)
 
         return launch
-
-    def reference(self, inputs: Sequence[object]) -> NoReturn:
-        raise NotImplementedError("the search is held to true flows, and has no reference")
 
 
 # A recorded search is tied to its scratch. So one is kept, and threads take turns with it.

@@ -17,7 +17,7 @@ struct Args {
     Match best{own, patch.compare(own) * LOYALTY - NOISE};
     for (int k = 0; k < 4 && !patch.leaves(own); ++k) {
       const Vec other = flow.nearest(centre + Vec{k & 1 ? 1.f : -1.f, k & 2 ? 1.f : -1.f} * AROUND) * 2;
-      if ((other - own).norm() < 1) continue;
+      if ((other - own).square() < 1) continue;
       const float cost = patch.compare(other) + patch.toll(own, other);
       if (cost < best.cost) best = {other, cost};
     }

@@ -29,7 +29,7 @@ struct Args {
         mean[j][i] = (a + b) / 2, change[j][i] = b - a;
       }
     const auto constraint = [&](Vec slope, float error) {
-      const float scale = 1 / root(slope.norm() + FLATTEST);
+      const float scale = 1 / root(slope.square() + FLATTEST);
       return Constraint{slope * scale, (error - slope.u * vector.u - slope.v * vector.v) * scale};
     };
     const float xx = mean[1][0] - 2 * mean[1][1] + mean[1][2], yy = mean[0][1] - 2 * mean[1][1] + mean[2][1];

@@ -32,7 +32,7 @@ struct Args {
     }
     if (total == 0) return;
     const Vec centre = offsets * (1 / total), mean = sum * (1 / total);
-    const float ridge = 4 + 0.002f * centre.norm();  // a slope from few samples, or from far away, is flattened
+    const float ridge = 4 + 0.002f * centre.square();  // a slope from few samples, or from far away, is flattened
     xx = xx / total - centre.u * centre.u + ridge, yy = yy / total - centre.v * centre.v + ridge;
     xy = xy / total - centre.u * centre.v;
     along_x = along_x * (1 / total) - mean * centre.u, along_y = along_y * (1 / total) - mean * centre.v;

@@ -96,7 +96,7 @@ struct Patch {
 
   // What another vector must gain, to be taken. On a repeating pattern, many fit about as well as the true one.
   INLINE float toll(Vec from, Vec to) const {
-    return leaves(to) ? 0 : TOLL * contrast * least((to - from).norm() / (FAR * FAR), 1.f);
+    return leaves(to) ? 0 : TOLL * contrast * least((to - from).square() / (FAR * FAR), 1.f);
   }
 
   // It stops at the first step that is no gain.
@@ -108,7 +108,7 @@ struct Patch {
       const float cost = compare(vector, &step);
       if (cost >= best.cost) break;
       best = {vector, cost}, vector = vector + step;
-      const bool has_settled = step.norm() < 1e-4f, has_strayed = (vector - start).norm() > PATCH * PATCH;
+      const bool has_settled = step.square() < 1e-4f, has_strayed = (vector - start).square() > PATCH * PATCH;
       if (has_settled || has_strayed) break;
     }
     return best;

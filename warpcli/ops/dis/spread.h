@@ -20,7 +20,7 @@ struct Args {
     for (int k = 0; k < 4; ++k) {
       const int step = k & 1 ? distance : -distance;
       const Vec other = matches.clamped(row + (k & 2 ? step : 0), column + (k & 2 ? 0 : step)).vector;
-      if ((other - own.vector).norm() < ALIKE) continue;
+      if ((other - own.vector).square() < ALIKE) continue;
       const float cost = patch.compare(other) + patch.toll(own.vector, other);
       if (cost < best.cost) best = {other, cost}, has_moved = true;
     }

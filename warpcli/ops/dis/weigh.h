@@ -14,8 +14,8 @@ struct Args {
     const Grid<const Vec> vectors(flow, n);
     const Grid<const float> grey(greys, n);
     const Vec own = vectors(y, x);
-    const float roughness = (vectors.clamped(y, x + 1) - own).norm() + (vectors.clamped(y + 1, x) - own).norm();
-    const float edge = root(Vec{grey.clamped(y, x + 1) - grey(y, x), grey.clamped(y + 1, x) - grey(y, x)}.norm());
+    const float roughness = (vectors.clamped(y, x + 1) - own).square() + (vectors.clamped(y + 1, x) - own).square();
+    const float edge = root(Vec{grey.clamped(y, x + 1) - grey(y, x), grey.clamped(y + 1, x) - grey(y, x)}.square());
     const float gradient = GRADIENT / root(squared(c.along_x.error(own)) + squared(c.along_y.error(own)) + EPSILON);
     Equations e{0, 0, 0, {}, SMOOTHNESS / (root(roughness + EPSILON) * (1 + edge / EDGE))};
     e.add(c.brightness, BRIGHTNESS / root(squared(c.brightness.error(own)) + EPSILON));

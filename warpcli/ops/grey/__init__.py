@@ -36,6 +36,7 @@ class Grey:
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
         image, (rows, columns) = layouts[0], self.box
         constants = {"BITS": self.bits, "ROWS": rows, "COLUMNS": columns, "IS_RGB": image.shape[1] >= 3}
+        constants |= dict(zip(("RED", "GREEN", "BLUE"), LUMA, strict=True), LUMA_BITS=LUMA_BITS)
         return stages.prepare(device, Kernel.of("grey/mean.h", PIXEL=image.ctype, **constants), layouts)
 
     def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":

@@ -1,6 +1,6 @@
 // The mean luma of each box of an image with any strides, in 8 bits.
 //
-// Constants: PIXEL, BITS, IS_RGB, ROWS and COLUMNS (of a box).
+// Constants: PIXEL, BITS, IS_RGB, ROWS and COLUMNS (of a box), and RED, GREEN, BLUE and LUMA_BITS (the weights).
 #include "include/stage.h"
 
 struct Args {
@@ -9,12 +9,12 @@ struct Args {
   Extent extent;
 
   INLINE void at(int n, int y, int x) const {
-    constexpr i64 UNIT = i64(ROWS * COLUMNS) << (15 + BITS - 8);
+    constexpr i64 UNIT = i64(ROWS * COLUMNS) << (LUMA_BITS + BITS - 8);
     i64 sum = UNIT / 2;
     for (int j = 0; j < ROWS; ++j)
       for (int i = 0; i < COLUMNS; ++i) {
         const auto value = [&](int c) { return i64(*image.at(n, c, y * ROWS + j, x * COLUMNS + i)); };
-        sum += IS_RGB ? 9798 * value(0) + 19235 * value(1) + 3735 * value(2) : value(0) << 15;
+        sum += IS_RGB ? RED * value(0) + GREEN * value(1) + BLUE * value(2) : value(0) << LUMA_BITS;
       }
     Grid<u8>(out, n)(y, x) = least(sum / UNIT, i64(255));
   }

@@ -38,7 +38,7 @@ struct Vec {
   INLINE Vec operator+(Vec other) const { return {u + other.u, v + other.v}; }
   INLINE Vec operator-(Vec other) const { return {u - other.u, v - other.v}; }
   INLINE Vec operator*(float factor) const { return {u * factor, v * factor}; }
-  INLINE float norm() const { return u * u + v * v; }  // the square of its length
+  INLINE float square() const { return u * u + v * v; }  // the square of its length
   INLINE bool is_known() const { return magnitude(u) <= 1e9f && magnitude(v) <= 1e9f; }
 };
 
@@ -47,7 +47,7 @@ INLINE Vec unknown() { return {bit_cast<float>(0x7fc00000), bit_cast<float>(0x7f
 
 // Sundaram et al.'s test of a vector and the vector back from where it lands.
 INLINE bool agree(Vec there, Vec back) {
-  return back.is_known() && (there + back).norm() <= 0.01f * (there.norm() + back.norm()) + 0.5f;
+  return back.is_known() && (there + back).square() <= 0.01f * (there.square() + back.square()) + 0.5f;
 }
 
 // One dense sample of a tensor, whose channels together are an E.

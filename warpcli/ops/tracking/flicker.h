@@ -15,8 +15,8 @@ struct Args {
     const Grid<const Vec> flow(there);
     const Vec vector = flow(y, x);
     const bool lands = vector.u >= -x && vector.u <= flow.w - 1 - x && vector.v >= -y && vector.v <= flow.h - 1 - y;
-    const float roughness = (flow.clamped(y, x + 1) - vector).norm() + (flow.clamped(y + 1, x) - vector).norm();
-    return lands && roughness <= 0.01f * vector.norm() + 0.002f &&
+    const float roughness = (flow.clamped(y, x + 1) - vector).square() + (flow.clamped(y + 1, x) - vector).square();
+    return lands && roughness <= 0.01f * vector.square() + 0.002f &&
            agree(vector, Grid<const Vec>(back).bilinear(place(y, x) + vector));
   }
 

@@ -17,7 +17,7 @@ INLINE Vec on_one_side(Grid<const Vec> field, Vec position) {
   UNROLL for (int k = 0; k < 4; ++k) {
     const Vec tap = field.clamped(y + k / 2, x + k % 2);
     const float weight = (k % 2 ? to.u - x : 1 - (to.u - x)) * (k / 2 ? to.v - y : 1 - (to.v - y));
-    if ((tap - nearest).norm() <= APART * APART) sum = sum + (tap - nearest) * weight, total += weight;
+    if ((tap - nearest).square() <= APART * APART) sum = sum + (tap - nearest) * weight, total += weight;
   }
   return nearest + sum * (1 / total);
 }
@@ -32,7 +32,7 @@ INLINE Vec tidied(Grid<const Vec> tracks, Vec position) {
     const Vec offset = place(k / 3 - 1, k % 3 - 1) * AROUND;
     const Vec one = tracks.nearest(position + offset), opposite = tracks.nearest(position - offset);
     known += one.is_known() + opposite.is_known();
-    if ((one - opposite).norm() <= squared(APART / 2)) sum = sum + one + opposite, ++bridges;
+    if ((one - opposite).square() <= squared(APART / 2)) sum = sum + one + opposite, ++bridges;
   }
   if (own.is_known()) return known >= 3 ? own : unknown();
   return bridges >= 2 ? sum * (0.5f / bridges) : unknown();

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from warpcli.ops.precision import to_unit
-from warpcli.ops.sampling import agree, bilinear, covers, inside, is_known, nearest, norm, places, shifted
+from warpcli.ops.sampling import agree, bilinear, covers, inside, is_known, nearest, places, shifted, square
 from warpcli.ops.warp.reference import flow_warp
 
 _AROUND = [torch.tensor([dx, dy])[:, None, None] for dy, dx in product((-3, 0, 3), repeat=2)]
@@ -23,7 +23,7 @@ def follow(is_estimated: bool, own: Tensor, other: Tensor, there: Tensor, back: 
 def _tidied(track: Tensor, to: Tensor) -> Tensor:
     pairs = [(nearest(track, to + offset), nearest(track, to - offset)) for offset in _AROUND[:4]]
     known = torch.stack([is_known(end) for pair in pairs for end in pair]).sum(0)
-    bridges = torch.stack([torch.where(norm(a - b) <= 1, (a + b) / 2, torch.nan) for a, b in pairs])
+    bridges = torch.stack([torch.where(square(a - b) <= 1, (a + b) / 2, torch.nan) for a, b in pairs])
     bridged = torch.where(bridges.isfinite().sum(0) >= 2, bridges.nanmean(0), torch.nan)
     own = _on_one_side(track, to)
     return torch.where(is_known(own), torch.where(known >= 3, own, torch.nan), bridged)
@@ -35,7 +35,7 @@ def _on_one_side(field: Tensor, to: Tensor) -> Tensor:
     sums, total = torch.zeros_like(field), torch.zeros_like(across)
     for dx, dy in product((0, 1), repeat=2):
         offset = nearest(shifted(field, dx, dy), corner) - centre
-        weight = (across if dx else 1 - across) * (down if dy else 1 - down) * (norm(offset) <= 4)
+        weight = (across if dx else 1 - across) * (down if dy else 1 - down) * (square(offset) <= 4)
         sums, total = sums + torch.where(weight > 0, weight * offset, 0), total + weight
     return torch.where(is_known(centre), centre + sums / total, torch.nan)
 
@@ -43,8 +43,10 @@ def _on_one_side(field: Tensor, to: Tensor) -> Tensor:
 def flicker(band: int, first: Tensor, second: Tensor, there: Tensor, back: Tensor) -> Tensor:
     own, (height, width) = places(there), there.shape[2:]
     lands = ((there >= -own) & (there <= own.amax((2, 3), keepdim=True) - own)).all(1, keepdim=True)
-    is_smooth = norm(shifted(there, 1, 0) - there) + norm(shifted(there, 0, 1) - there) <= 0.01 * norm(there) + 0.002
-    squares = norm(flow_warp(to_unit(second), there, "bilinear", "edge") - to_unit(first))
+    is_smooth = (
+        square(shifted(there, 1, 0) - there) + square(shifted(there, 0, 1) - there) <= 0.01 * square(there) + 0.002
+    )
+    squares = square(flow_warp(to_unit(second), there, "bilinear", "edge") - to_unit(first))
     scored = lands & is_smooth & agree(there, bilinear(back, own + there)) & squares.isfinite()
     sums = torch.cat([torch.where(scored, squares, 0), scored], 1).double()
     return torch.nn.functional.pad(sums, (0, 0, 0, -height % band)).view(1, 2, -1, band, width).sum(3)

@@ -9,6 +9,8 @@ constexpr float SAME = 0.5f;          // vectors as near as this count as one, i
 constexpr float SURE = 4;             // the doubt at which a vector is half believed
 constexpr float LEAST_SHARE = 1e-3f;  // of a frame that does not show a pixel
 constexpr int NEIGHBOURS = 8;
+// A sure vector halves a frame's share if it differs by OTHER pixels, or, in squares, by OTHER_SHARE of the motion.
+constexpr float OTHER = 2, OTHER_SHARE = 0.02f;
 
 // The motions that a pixel may have, from the first frame to the second. Most pixels have one, and sample only that.
 struct Votes {
@@ -18,7 +20,7 @@ struct Votes {
   INLINE explicit Votes(Vec first) { vectors[0] = first; }
 
   INLINE void add(Vec vector) {
-    if ((vector - vectors[0]).norm() < SAME * SAME) ++for_first;
+    if ((vector - vectors[0]).square() < SAME * SAME) ++for_first;
     else vectors[count++] = vector;
   }
 };
@@ -34,10 +36,10 @@ struct Side {
     const Grid<const Vec> own(flow);
     if (!own.covers(position)) return LEAST_SHARE;
     const Vec found = own.under(position);
-    const float miss = (found - vector).norm();
+    const float miss = (found - vector).square();
     if (miss < SAME * SAME || !found.is_known()) return 1;
     const float doubt = Grid<const Standing>(standings).under(position).doubt;
-    const float allowed = squared((4 + 0.02f * vector.norm()) * (1 + squared(doubt / SURE)));
+    const float allowed = squared((squared(OTHER) + OTHER_SHARE * vector.square()) * (1 + squared(doubt / SURE)));
     return greatest(allowed / (allowed + squared(miss)), LEAST_SHARE);
   }
 };
@@ -70,7 +72,7 @@ struct Args {
     const i64 forward = landing_at({landings, 0}, y, x), backward = landing_at({landings, 1}, y, x);
     const Vec ours = forward != NOTHING ? unpack(forward) : backward != NOTHING ? unpack(backward) * -1 : guess(y, x);
     const Vec theirs = backward != NOTHING ? unpack(backward) * -1 : ours;
-    Votes votes((ours - theirs).norm() < SAME * SAME ? (ours + theirs) * 0.5f : ours);
+    Votes votes((ours - theirs).square() < SAME * SAME ? (ours + theirs) * 0.5f : ours);
     votes.add(theirs);
     // Among doubtful vectors, chance decides which lands in front, and that would speckle the edges of moving things.
     if (is_doubtful(forward) && is_doubtful(backward))

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from warpcli.ops import sampling
 from warpcli.ops.precision import narrow, white, widen
-from warpcli.ops.sampling import covers, is_known, nearest, norm, places, shifted
+from warpcli.ops.sampling import covers, is_known, nearest, places, shifted, square
 from warpcli.ops.warp.reference import flow_warp
 
 if TYPE_CHECKING:
@@ -25,10 +25,10 @@ _RING = (0, 2, 2, 2, 0, -2, -2, -2)
 def rank(own: Tensor, other: Tensor, there: Tensor, back: Tensor) -> Tensor:
     """The doubt and the company of each vector."""
     to, reaches = places(there) + there, [max(there.shape[2:]) * k // 16 for k in (1, 2, 3, 4)]
-    miss = norm(there + nearest(back, to)).sqrt().nan_to_num(8).clamp(max=8)
+    miss = square(there + nearest(back, to)).sqrt().nan_to_num(8).clamp(max=8)
     doubt = torch.where(covers(to), (sampling.bilinear(other.float(), to) - own).abs() + 6 * miss, 48)
     diagonals = zip(reaches, product((-1, 1), repeat=2), strict=True)
-    company = sum(norm(shifted(there, far * dx, far * dy) - there) < 16 for far, (dx, dy) in diagonals)
+    company = sum(square(shifted(there, far * dx, far * dy) - there) < 16 for far, (dx, dy) in diagonals)
     return narrow(torch.cat([doubt, torch.as_tensor(company)], 1), torch.uint8)
 
 
@@ -80,13 +80,13 @@ def _votes(landings: Tensor, forward: Tensor, backward: Tensor) -> list[tuple[Te
     ours, theirs = _unpack(filled).split(1)
     ours = torch.where(ours.isnan(), torch.where(theirs.isnan(), guess.nan_to_num(), theirs), ours)
     theirs = torch.where(theirs.isnan(), ours, theirs)
-    first = torch.where(norm(ours - theirs) < 0.25, (ours + theirs) / 2, ours)
+    first = torch.where(square(ours - theirs) < 0.25, (ours + theirs) / 2, ours)
     others, asks = [theirs], _is_doubtful(filled).all(0, keepdim=True)
     for k, dy in enumerate(_RING):
         near, own = shifted(landings, _RING[(k + 2) % len(_RING)], dy), slice(k % 2, k % 2 + 1)
         others.append(torch.where(asks & _is_doubtful(near[own]), _unpack(near)[own], torch.nan))
-    for_first = torch.stack([norm(other - first) < 0.25 for other in others]).sum(0) + 1
-    return [(first, for_first), *((other.nan_to_num(), norm(other - first) >= 0.25) for other in others)]
+    for_first = torch.stack([square(other - first) < 0.25 for other in others]).sum(0) + 1
+    return [(first, for_first), *((other.nan_to_num(), square(other - first) >= 0.25) for other in others)]
 
 
 def _unpack(landings: Tensor) -> Tensor:
@@ -102,7 +102,7 @@ def _is_doubtful(landings: Tensor) -> Tensor:
 def _visibility(way: Tensor, vector: Tensor, flow: Tensor, standings: Tensor) -> Tensor:
     to = places(flow) + way
     found, doubt = nearest(flow, to), nearest(standings[:, :1], to)
-    miss, allowed = norm(found - vector), ((4 + 0.02 * norm(vector)) * (1 + (doubt / 4) ** 2)) ** 2
+    miss, allowed = square(found - vector), ((4 + 0.02 * square(vector)) * (1 + (doubt / 4) ** 2)) ** 2
     share = torch.where((miss < 0.25) | ~is_known(found), 1, allowed / (allowed + miss**2))
     return torch.where(covers(to), share, 0).clamp(min=_LEAST_SHARE)
 
