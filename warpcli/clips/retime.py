@@ -81,9 +81,7 @@ class Retimed(Clip):
             return untouched(frames[k], self.frames.origin(moment.reel.first_frame + k))
 
         with device.stage("kernel"):
-            run = (
-                _run(device, steps, moment.frame) if self.repeats == "smooth" else range(moment.frame, moment.frame + 1)
-            )
+            run = _run(device, steps if self.repeats == "smooth" else {}, moment.frame)
             step = steps.get(run[-1])  # a repeat stands for its frame, so the run's last step is the run's own
             if not step or not (phase := self._timetable.phase(moment.time, run.start, run.stop)):
                 return shown(run.start)
@@ -95,7 +93,7 @@ class Retimed(Clip):
 
 
 def _run(device: Device, steps: Mapping[int, Step], frame: int) -> range:
-    """A frame with those that it repeats and those that repeat it. Each frame of a still stands alone."""
+    """A frame, with its repeats on either side among these steps. Each frame of a still stands alone."""
 
     def is_repeat(k: int) -> bool:
         near = [j for j in range(k - _AROUND, k + _AROUND + 1) if j in steps]
