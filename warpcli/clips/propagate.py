@@ -118,9 +118,11 @@ class Sheets(Clip):
 
 def _has_labels(layer: Picture) -> bool:
     """Any one channel may be a map of labels. More are if they have few colours."""
-    pixels = np.atleast_3d(layer.pixels).reshape(-1, layer.channels)
+    if layer.channels == 1:
+        return True
+    pixels = layer.pixels.reshape(-1, layer.channels)
     starts = pixels[np.append(True, (pixels[1:] != pixels[:-1]).any(axis=1))]  # of the runs of one colour
-    return layer.channels == 1 or len(np.unique(starts[:_MOST_RUNS], axis=0)) <= _MOST_LABELS
+    return len(np.unique(starts[:_MOST_RUNS], axis=0)) <= _MOST_LABELS
 
 
 def _as_overlay(layer: Picture, has_labels: bool) -> Picture:

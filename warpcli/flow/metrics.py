@@ -7,6 +7,7 @@ import numpy as np
 from warpcli.flow.arrays import Array, namespace
 from warpcli.flow.geometry import known, lands_inside, lengths
 from warpcli.io.images.picture import white
+from warpcli.strips import strips
 
 # Equal pictures score this rather than infinity, which JSON cannot hold and a mean cannot use.
 BEST_PSNR_DB = 100.0
@@ -15,8 +16,7 @@ BEST_PSNR_DB = 100.0
 def psnr(first: np.ndarray, second: np.ndarray, where: np.ndarray | None = None) -> float | None:
     """In dB, of two H,W,C pictures of any depths. None if there is no finite pixel to compare."""
     total, count = 0.0, 0
-    for top in range(0, len(first), 16):  # in strips, whose float64 copies stay in the cache
-        rows = slice(top, top + 16)
+    for rows in strips(first):
         with np.errstate(invalid="ignore", over="ignore"):
             squares = np.square(_unit(first[rows]) - _unit(second[rows]))
         counted = np.isfinite(squares) & (True if where is None else where[rows, :, None])

@@ -5,7 +5,7 @@ from typing import IO, Any
 
 
 def opened(data: memoryview) -> IO[bytes]:
-    """Like `io.BytesIO`, but without a copy, which would be as large as the flow."""
+    """Like `io.BytesIO`, but without a copy, which would be as large as the file."""
     return io.BufferedReader(_View(data))
 
 

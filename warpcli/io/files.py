@@ -30,6 +30,15 @@ def naming(path: PathLike) -> Iterator[None]:
         raise FileError(path, str(error)) from None
 
 
+@contextlib.contextmanager
+def blaming(place: PathLike) -> Iterator[None]:
+    """For the system's errors, which would name no file, or one that the user does not know."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(place)) from None
+
+
 def listed(names: Iterable[str], most: int = 12) -> str:
     """For a message, of names that a file chose."""
     names = [name[:60] for name in names]

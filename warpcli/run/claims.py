@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from warpcli.errors import FileError
+from warpcli.io.files import blaming
 
 _PREFIX, _SUFFIX = ".warpcli-", ".claim"
 _LONGEST_WAIT_S = 0.25
@@ -40,10 +41,8 @@ def claiming(outputs: Mapping[str, Collection[str]]) -> Iterator[None]:
                 if_refused.callback(path.unlink, missing_ok=True)
                 if index == 0:
                     stack.enter_context(_locking(locked := path))
-                try:
+                with blaming(folder):
                     path.write_bytes(b"\0".join(map(os.fsencode, [os.path.relpath(locked, folder), *names])))
-                except OSError as error:
-                    raise OSError(error.errno, error.strerror, folder) from None
                 _check_rivals(path, names)
                 stack.push(if_refused.pop_all())
         yield

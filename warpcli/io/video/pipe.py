@@ -9,7 +9,7 @@ from typing import Any
 import av
 
 from warpcli.errors import EndOfPipe, FileError
-from warpcli.io.files import FormatError, check_size
+from warpcli.io.files import FormatError, blaming, check_size
 from warpcli.io.video import ENDLESS, Y4M, Video
 from warpcli.io.video.clock import Clock
 from warpcli.io.video.describe import describe
@@ -83,10 +83,8 @@ class Pipe:
 
 def _copy_stdin() -> Any:
     copy = tempfile.TemporaryFile()  # noqa: SIM115
-    try:
+    with blaming(tempfile.gettempdir()):
         while data := os.read(0, _PIECE_BYTES):
             copy.write(data)
         copy.seek(0)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from None
     return copy

@@ -3,11 +3,12 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 import av
 import numpy as np
+
+from warpcli.io.files import blaming
 
 
 class Ticket(NamedTuple):
@@ -27,7 +28,7 @@ class Spool:
         self._file: IO[bytes] | None = None
 
     def put(self, frame: av.VideoFrame) -> Ticket:
-        with _naming_folder():
+        with blaming(tempfile.gettempdir()):
             self._file = file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
             position, sizes = file.seek(0, os.SEEK_END), [file.write(plane) for plane in frame.planes]
             file.flush()
@@ -36,7 +37,7 @@ class Spool:
     def get(self, ticket: Ticket) -> av.VideoFrame:
         assert self._file
         frame = av.VideoFrame(ticket.width, ticket.height, ticket.pixel_format)
-        with _naming_folder():
+        with blaming(tempfile.gettempdir()):
             self._file.seek(ticket.position)
             for plane, size in zip(frame.planes, ticket.plane_bytes, strict=True):
                 rows = np.frombuffer(plane, np.uint8)  # type: ignore[call-overload]
@@ -51,11 +52,3 @@ class Spool:
         if self._file:
             with contextlib.suppress(OSError):  # it would try again to write what a full disk refused
                 self._file.close()
-
-
-@contextlib.contextmanager
-def _naming_folder() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from None

@@ -8,6 +8,7 @@ from typing import BinaryIO
 import av
 import numpy as np
 
+from warpcli.io.files import blaming
 from warpcli.io.video.frames import FULL_RANGE, samples_of
 from warpcli.io.video.output import VideoOutput
 
@@ -36,11 +37,9 @@ class Writer:
             self._put(np.ascontiguousarray(plane).data.cast("B"))
 
     def _put(self, data: bytes | memoryview) -> None:
-        try:
+        with blaming(self._output.name):
             while data:
                 data = data[self._stream.write(data) :]
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, self._output.name) from None
 
     def _header(self, frame: av.VideoFrame) -> str:
         output, source, rate = self._output, self._output.source, self._output.rate
