@@ -126,3 +126,22 @@ def test_clips_that_do_not_match_are_named(cli, refused):
         "flow", "consistency", "frames", "--motion", "small"
     )
     cli("flow", "consistency", "frames", "--motion", "frames", "--flows", "a", "b", status=2)
+
+
+@pytest.mark.parametrize("spare", [False, True])
+@pytest.mark.parametrize("frames", ["set/*/rgb/*.png", "set/*/*.png"])
+def test_globs_give_each_scene_its_own_flows(cli, refused, frames, spare):
+    for name, scene in (("a", PAN), ("a-2", Scene(pan=(-3, 0)))):
+        scene.write(Path(frames.replace("*", name, 1)).parent, range(3))
+        scene.write_flows(3, f"set/{name}/forward", f"set/{name}/backward")
+        for end in ("forward/0003", "backward/0001") * spare:
+            io.write_flow(f"set/{name}/{end}.flo", scene.flow(0, 5))
+    flows = ("--flows", "set/*/forward/*.flo", "set/*/backward/*.flo")
+    found = scores(cli, frames, *flows)
+    assert (found["warping_error"], found["pairs"]) == (0, 4)
+    cli("warp", frames, flows[1], "-o", "warped")
+    assert len([*Path("warped").rglob("*.png")]) == (6 if spare else 4)
+    Path("set/a-2/forward").rename("set/a-2/gone")
+    assert "set/*/forward/*.flo: has no flows to go with the frames in set/a-2" in refused(
+        "retime", frames, "--speed", "0.5", *flows
+    )

@@ -2,10 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from warpcli.clips import Clip, Need, flow_pairing
 from warpcli.clips.device import Device
@@ -51,9 +52,12 @@ def whole(clip: Clip) -> Clip:
 
 
 def pair(
-    frames: Clip, flows: Clip, asked: flow_pairing.Pairing | None = None, forward: bool = False
+    frames: Clip, flows: Clip, asked: flow_pairing.Pairing | None = None, forward: bool = False, may_join: bool = True
 ) -> tuple[Clip, Clip]:
-    """An output for each flow, from the frame that it samples or, `forward`, from its own frame."""
+    """An output for each flow, from the frame that it samples or, `forward`, from its own frame.
+
+    With `may_join`, the folders of a glob may be parts of one sequence.
+    """
     ours, theirs = frames.timeline, flows.timeline
     if theirs.form == "file":
         return whole(frames), match(flows, frames)
@@ -61,8 +65,7 @@ def pair(
         slots = [slot._replace(suffix=frames.slot(0).suffix) for slot in whole(flows).timeline.slots]
         return Pick(frames, None, slots, theirs), Pick(flows, range(len(flows)), slots, theirs)
     sources, chosen, slots, notes = [], [], [], []
-    first_frame = first_flow = 0
-    for sequence, its_flows in _side_by_side(ours, theirs):
+    for (first_frame, sequence), (first_flow, its_flows) in _side_by_side(ours, theirs, may_join):
         pairs, its_notes = flow_pairing.pair(sequence, its_flows, asked)
         for flow, own, sampled in pairs:
             source, named = (own, sampled) if forward else (sampled, own)
@@ -70,7 +73,6 @@ def pair(
             chosen.append(first_flow + flow)
             slots.append(sequence[named])
         notes += its_notes
-        first_frame, first_flow = first_frame + len(sequence), first_flow + len(its_flows)
     if not slots:
         raise FileError(ours.name, f"has no frame that is {asked} to a flow's own")
     return Pick(frames, sources, slots, ours, notes), Pick(flows, chosen, slots, ours)
@@ -97,7 +99,9 @@ def consecutive(frames: Clip, instead: str = "a folder or a video of several") -
 
 def between(frames: Clip, firsts: Clip, flows: Clip, leading_to: flow_pairing.Pairing) -> Clip:
     """A flow for each pair of frames: from its first to the `next`, or from its second to the `previous`."""
-    return match(flows, firsts) if flows.timeline.form == "file" else pair(frames, flows, leading_to)[1]
+    if flows.timeline.form == "file":
+        return match(flows, firsts)
+    return pair(frames, flows, leading_to, may_join=len(frames.timeline.folders) == 1)[1]
 
 
 def match(clip: Clip, outputs: Clip, offset: Offset = "refuse", by_origin: bool = False) -> Clip:
@@ -192,16 +196,30 @@ def refuse_gaps(listing: Listing) -> None:
             raise FileError(missing, "is missing from its sequence. Restore it, or split the job")
 
 
-def _side_by_side(frames: Listing, flows: Listing) -> Iterator[tuple[Sequence[Slot], Sequence[Slot]]]:
-    if frames.folders.keys() != flows.folders.keys() and "glob" in (frames.form, flows.form):
-        yield frames.slots, flows.slots
-        return
-    for having, lacking in ((frames, flows), (flows, frames)):
-        for folder in having.folders:
-            if folder not in lacking.folders:
-                problem = (
-                    f"has no {lacking.kind.noun}s to go with the {having.kind.noun}s in {Path(having.name, folder)}"
-                )
-                raise FileError(Path(lacking.name, folder), problem)
-    for folder, sequence in frames.folders.items():
-        yield sequence, flows.folders[folder]
+class _Stretch(NamedTuple):
+    start: int  # in its listing
+    slots: Sequence[Slot]
+
+
+def _side_by_side(frames: Listing, flows: Listing, may_join: bool) -> list[tuple[_Stretch, _Stretch]]:
+    """Each sequence of frames, with its flows."""
+    is_apart = frames.folders.keys() != flows.folders.keys() and "glob" in (frames.form, flows.form)
+    ours, theirs = _stretches(frames, by_scene=is_apart), _stretches(flows, by_scene=is_apart)
+    fits_as_one = len(frames.slots) - len(flows.slots) in (0, 1)
+    if is_apart and may_join and (fits_as_one or ours.keys() != theirs.keys()):
+        return [(_Stretch(0, frames.slots), _Stretch(0, flows.slots))]
+    for having, own, lacking, other in ((frames, ours, flows, theirs), (flows, theirs, frames, ours)):
+        for name in (name for name in own if name not in other):
+            place = Path(own[name].slots[0].path).parent if having.form == "glob" else Path(having.name, name)
+            problem = f"has no {lacking.kind.noun}s to go with the {having.kind.noun}s in {place}"
+            raise FileError(lacking.name if lacking.form == "glob" else Path(lacking.name, name), problem)
+    return [(stretch, theirs[name]) for name, stretch in ours.items()]
+
+
+def _stretches(listing: Listing, by_scene: bool) -> dict[str, _Stretch]:
+    """By folder or, `by_scene`, by what tells the folders apart: `a` and `b` for `a/flow` and `b/flow`."""
+    paths = [Path(folder) for folder in listing.folders]
+    while by_scene and len({path.name for path in paths}) == 1 and all(path.parent.name for path in paths):
+        paths = [path.parent for path in paths]
+    starts = accumulate(map(len, listing.folders.values()), initial=0)
+    return dict(zip(map(str, paths), map(_Stretch, starts, listing.folders.values()), strict=True))
