@@ -145,3 +145,19 @@ def test_globs_give_each_scene_its_own_flows(cli, refused, frames, spare):
     assert "set/*/forward/*.flo: has no flows to go with the frames in set/a-2" in refused(
         "retime", frames, "--speed", "0.5", *flows
     )
+
+
+def test_a_fault_on_the_way_to_a_range_is_told_but_is_no_output(cli):
+    write_flows("flows", range(1, 6))
+    io.write_flow("flows/0002.flo", np.full((6, 8, 2), np.nan))
+    assert "flows/0002.flo has no usable vector" in cli("flow", "chain", "flows", "--frames", 5, "-o", "last.flo").err
+    Path("flows/0002.flo").write_bytes(b"broken")
+    err = cli("flow", "chain", "flows", "--frames", 5, "--keep-going", status=1).err
+    assert "error: flows/0002.flo" in err and "1 of 1 frame failed" in err
+
+
+def test_the_first_flow_that_a_longer_video_left_is_named(cli):
+    for count in (4, 3):
+        write_clip(f"{count}.mkv", map(PAN.frame, range(count)))
+    assert "warning" not in cli("flow", "estimate", "4.mkv", "-o", "flows").err
+    assert "flows/000003.flo and any after it" in cli("flow", "estimate", "3.mkv", "-o", "flows", "-y").err

@@ -217,4 +217,5 @@ class JobBuilder:
                     if warning not in warned:
                         warned.add(warning)
                         terminal.warn(warning)
-                advance()
+                if outcome.is_wanted:
+                    advance()

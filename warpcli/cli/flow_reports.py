@@ -11,9 +11,7 @@ import typer
 from warpcli.cli import terminal
 from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import AsJson, FileOptions, FlowFitting, FlowReading, Flows, ReadOptions, with_options
-from warpcli.cli.summary import counted
 from warpcli.cli.tables import cell, check_stdout, name_of, rows_of
-from warpcli.clips import Clip
 from warpcli.clips.flow import Described
 from warpcli.clips.motion import Fitted
 from warpcli.clips.pairing import match, whole
@@ -22,7 +20,6 @@ from warpcli.flow import scoring
 from warpcli.flow.scoring import Scores
 from warpcli.run.outputs import Output
 from warpcli.run.report import Report
-from warpcli.run.runner import Run
 
 # The columns of two tables, since one would not fit a terminal: each score's title and form.
 _OVERALL = {
@@ -80,7 +77,7 @@ def evaluate(
     """
     check_stdout(as_json, options)
     output = Output(options.output, "error", ".png", may_be_video=False) if options.output else None
-    job = _Evaluation("flow eval", options, {"source": estimate, "truth": truth, "mask": mask}, output=output)
+    job = JobBuilder("flow eval", options, {"source": estimate, "truth": truth, "mask": mask}, output=output)
     ours, every_truth = whole(job.flows("source", reading.flow_options)), job.flows("truth", reading.flow_options)
     true = match(every_truth, ours)
     if len(every_truth) > len(ours):
@@ -88,25 +85,8 @@ def evaluate(
     masks = None if mask is None else match_masks(job.pictures("mask"), every_truth, ours)
     fitted = Fitted(ours, true, sizing.fitting)
     scores = Scored(fitted, true, Whites(masks) if masks else None)
-    show = partial(_show_scores, job=job, as_json=as_json)
+    show = partial(_show_scores, as_json=as_json)
     job.run({"source": ours, "truth": true, "mask": masks}, scores, show, output=ErrorMaps(fitted, true))
-
-
-class _Evaluation(JobBuilder):
-    """Its totals need every score of each frame that `--resume` keeps, so it redoes those whose records lack one."""
-
-    kept: dict[int, Scores]  # by index
-
-    def check(self, inputs: Mapping[str, Clip | None], scores: Clip | None = None, **clips: Clip | None) -> Run:
-        run = super().check(inputs, scores, **clips)
-        recorded = dict(zip(sorted({*run.paths.values()} - {*run.indices}), run.report.skipped, strict=True))
-        self.kept = {n: own for n, own in recorded.items() if scoring.is_complete(own)}
-        if redone := recorded.keys() - self.kept.keys():
-            self.notes.append(
-                f"scoring {counted(len(redone), 'frame')} again, for which an older warpcli kept too little"
-            )
-            run.indices, run.report.skipped = sorted([*run.indices, *redone]), list(self.kept.values())
-        return run
 
 
 def _list(cells: Mapping[str, str]) -> None:
@@ -137,8 +117,8 @@ def _show_info(report: Report, as_json: bool, single: bool) -> None:
         terminal.table(cells)
 
 
-def _show_scores(report: Report, job: _Evaluation, as_json: bool) -> None:
-    frames = dict(sorted((job.kept | {outcome.n: outcome.scores for outcome in report.done}).items()))
+def _show_scores(report: Report, as_json: bool) -> None:
+    frames = dict(sorted((report.skipped | {outcome.n: outcome.scores for outcome in report.done}).items()))
     folders = defaultdict[str, list[Scores]](list)
     for n, scores in frames.items():
         slots = report.job.origins(n)

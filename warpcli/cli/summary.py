@@ -36,15 +36,15 @@ def show(report: Report, quiet: bool) -> None:
 
 def _frame_notes(report: Report) -> list[str]:
     """Each once, the commonest first, with how many frames it is about and which of a folder's files."""
-    frames = defaultdict[str, list[int]](list)
-    for outcome in report.outcomes:
+    frames, outcomes = defaultdict[str, list[int]](list), [*report.on_the_way, *report.outcomes]
+    for outcome in outcomes:
         for note in dict.fromkeys(outcome.notes):
             frames[note].append(outcome.n)
     notes = []
     for note, indices in sorted(frames.items(), key=lambda item: -len(item[1])):
         parts = [counted(len(indices), "frame")] * (len(indices) > 1)
         slots = [report.job.source.origin(n) for n in sorted(indices)[:_MOST_FILES]]
-        if len(indices) < len(report.outcomes) and all(slot.frame is None for slot in slots):
+        if len(indices) < len(outcomes) and all(slot.frame is None for slot in slots):
             names = ", ".join(str(Path(slot.folder, slot.name)) for slot in slots)
             parts.append(f"{names}, ..." if len(indices) > _MOST_FILES else names)
         notes.append(f"{note} ({': '.join(parts)})" if parts else note)

@@ -61,6 +61,10 @@ class Clip:
     def options(self) -> dict[str, Any]:
         return changed_fields(self)
 
+    def suffices(self, recorded: dict[str, Any]) -> bool:
+        """For a clip of scores: whether those in a resume record can stand for the frame's."""
+        return True
+
     def name(self, n: int) -> str:
         """For a message."""
         return str(self.origin(n))

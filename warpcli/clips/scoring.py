@@ -50,6 +50,9 @@ class Scored(Clip):
             device.notes.append(f"{self.name(n)} lacks {missing:,} vectors that the truth has; they are not scored")
         return scores
 
+    def suffices(self, recorded: scoring.Scores) -> bool:
+        return scoring.is_complete(recorded)
+
 
 @dataclass(eq=False)
 class ErrorMaps(Clip):

@@ -142,10 +142,11 @@ def _files(clip: Clip, n: int) -> Iterator[Slot]:
 
 @dataclass(slots=True)
 class Outcome:
-    """What became of one output."""
+    """What became of one output, or of a frame that only leads to one."""
 
     n: int
     seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STAGES, 0.0))
+    is_wanted: bool = True
     device: str = ""
     backend: str = ""
     scores: dict[str, Any] = field(default_factory=dict)

@@ -106,7 +106,12 @@ class Names:
 
     def strays(self) -> list[str]:
         """Where the frames are numbered here, the files that follow a sequence's last, as a longer job leaves them."""
-        lasts = [own[-1] for own in self.clip.timeline.folders.values()] if self.folder else []
+        if not self.folder:
+            return []
+        timeline = self.clip.timeline  # which may have a frame more than the clip
+        lasts = (
+            [self.clip.slot(len(self.clip) - 1)] if timeline.is_packed else [s[-1] for s in timeline.folders.values()]
+        )
         nexts = (Slot.numbered(s.path, s.folder, s.suffix, s.frame + 1) for s in lasts if s.frame is not None)
         return [*filter(os.path.exists, map(self._of, nexts))]
 

@@ -22,7 +22,8 @@ class Report:
     job: Job
     wall_s: float = 0.0
     outcomes: list[Outcome] = field(default_factory=list)
-    skipped: list[dict[str, Any]] = field(default_factory=list)  # the scores of those that an earlier run finished
+    on_the_way: list[Outcome] = field(default_factory=list)  # of the frames that only led to an output
+    skipped: dict[int, dict[str, Any]] = field(default_factory=dict)  # the scores of those that an earlier run finished
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -59,7 +60,7 @@ class Report:
     @property
     def scores(self) -> dict[str, float | None]:
         """The mean of each over the frames that have it."""
-        rows, means = [*self.skipped, *(outcome.scores for outcome in self.done)], {}
+        rows, means = [*self.skipped.values(), *(outcome.scores for outcome in self.done)], {}
         for name in dict.fromkeys(name for row in rows for name in row):
             values = [value for row in rows if isinstance(value := row.get(name), int | float)]
             means[name] = sum(values) / len(values) if values else None

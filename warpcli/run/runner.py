@@ -86,8 +86,12 @@ class Run:
         if self.device == "auto" and earlier.device:  # another device would round differently
             self.device = earlier.device
         records = earlier.finished(self.indices)
-        self.report.skipped = [record["metrics"] for record in records if record]
-        self.indices = [n for n, record in zip(self.indices, records, strict=True) if not record]
+        recorded = {n: record["metrics"] for n, record in zip(self.indices, records, strict=True) if record}
+        scores = self._job.scores
+        self.report.skipped = {n: own for n, own in recorded.items() if not scores or scores.suffices(own)}
+        if redone := len(recorded) - len(self.report.skipped):
+            self.report.notes.append(f"an older warpcli kept too few scores, so {redone:,} of its frames were redone")
+        self.indices = [n for n in self.indices if n not in self.report.skipped]
 
     @contextlib.contextmanager
     def outcomes(self) -> Iterator[Iterator[Outcome]]:
@@ -133,8 +137,11 @@ class Run:
                     break
                 if outcome.error and outcome.ends_job(self._keep_going):
                     raise outcome.error
-                encode(outcome)
-                report.outcomes.append(outcome)
+                if outcome.is_wanted:
+                    encode(outcome)
+                    report.outcomes.append(outcome)
+                else:  # if it failed, so will the outputs that it leads to
+                    report.on_the_way.append(outcome)
                 yield outcome
         report.outcomes.sort(key=lambda outcome: outcome.n)
         for listing in self._job.listings:

@@ -82,13 +82,12 @@ class Scheduler:
 
     def run(self, indices: Sequence[int]) -> Generator[Outcome]:
         """The indices must ascend. Their outcomes come in the order of the job's route."""
-        window = deque[Future[Outcome | None]]()
+        window = deque[Future[Outcome]]()
         for work, following in pairwise(chain(starmap(self._plan, self._job.route(indices)), [None])):
             assert work
             window.append(self._pool.submit(work))
             while window and (not following or len(window) >= self._window or window[0].done()):
-                if outcome := window.popleft().result():
-                    yield outcome
+                yield window.popleft().result()
 
     def run_part(self, indices: Sequence[int], keep_going: bool) -> list[Outcome]:
         """For a worker that answers all at once. It stops at a failure that ends the job."""
@@ -106,7 +105,7 @@ class Scheduler:
             thread.close(wait=not clip.listing.is_pipe)
             decoder.close()
 
-    def _plan(self, n: int, is_wanted: bool) -> Callable[[], Outcome | None]:
+    def _plan(self, n: int, is_wanted: bool) -> Callable[[], Outcome]:
         decoding: list[tuple[int, Decoded, list[Future[Any]]]] = []
 
         def node_of(clip: Clip, index: int) -> _Node:
@@ -134,10 +133,10 @@ class Scheduler:
             promise.append(thread.submit(partial(_decode, decoder, index)))
         return partial(self._make_output, n, ends, is_wanted)
 
-    def _make_output(self, n: int, ends: list[_Node], is_wanted: bool) -> Outcome | None:
-        """A frame that only leads to an output is not written, and has an outcome only if it fails."""
+    def _make_output(self, n: int, ends: list[_Node], is_wanted: bool) -> Outcome:
+        """A frame that only leads to an output is not written."""
         stopwatch = Stopwatch()
-        outcome = Outcome(n, stopwatch.seconds)
+        outcome = Outcome(n, stopwatch.seconds, is_wanted)
         try:
             with collecting_warnings(outcome.warnings):
                 with stopwatch.stage("compile"):
@@ -148,9 +147,8 @@ class Scheduler:
                 inputs = self._job.digest([n]) if self._job.files else ""
                 with device.engine.in_use():
                     frames = [ends.pop(0).get(device) for _ in range(len(ends))]
-                    if not is_wanted:
-                        return None
-                    self._write(outcome, frames, inputs, device)
+                    if is_wanted:
+                        self._write(outcome, frames, inputs, device)
         except Exception as error:
             if not is_for_the_user(error):
                 raise
