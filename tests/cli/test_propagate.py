@@ -143,6 +143,15 @@ def test_a_video_gives_masks_or_a_video_in_order(cli, device):
     assert len(frames_of("clip_propagated.mp4")) == 12
 
 
+def test_a_lossy_video_of_labels_gets_a_warning(cli):
+    PAN.write("frames", range(2))
+    io.write_image("labels.png", labels := box(PAN, 0) * np.uint8(3))
+    job = ("propagate", "labels.png", "frames", "-o")
+    assert "exact values" in cli(*job, "lossy.mp4").err
+    assert "warning" not in cli(*job, "over.mp4", "--over").err + cli(*job, "exact.mkv", "--codec", "ffv1").err
+    assert np.array_equal(frames_of("exact.mkv")[0].to_ndarray(format="rgb24")[..., 0], labels)
+
+
 def test_ranges_shards_and_resume_give_the_same_files(cli):
     PAN.write("frames", range(9))
     write_mask(box(PAN, 4))

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import weakref
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import av
 import cv2
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from tests.helpers import ROOT, contents, noise
 from tests.run.videos import frames_of, planes_of, write_video
 from tests.scenes import Scene, psnr, read_pictures, write_pictures
 from warpcli import io
+from warpcli.clips.steps import Steps
 from warpcli.io.images import encode_picture, read_picture
 from warpcli.io.images.picture import Layer, Picture
 from warpcli.io.video.frames import samples_of
@@ -104,7 +107,8 @@ def test_old_frames_that_continue_the_new_ones_are_named(cli, refused):
     PAN.write("frames", range(2))
     assert "warning" not in cli("retime", "frames", "--speed", "1/4", "-o", "out").err
     assert "out/000004.png and any after it" in cli("retime", "frames", "--speed", "1/2", "-o", "out", "-y").err
-    assert "holds the source" in refused("retime", "frames", "--speed", "1/2", "-o", "./frames/")
+    for source in ("frames", "frames/*.png", "frames/%04d.png"):
+        assert "holds the source" in refused("retime", source, "--speed", "1/2", "-o", "./frames/")
 
 
 def test_across_a_cut_the_nearer_frame_is_shown(cli, device):
@@ -236,6 +240,32 @@ def test_a_jpeg_that_is_kept_is_not_encoded_again(cli):
     PAN.write("frames", range(2), suffix=".jpg")
     cli("retime", "frames", "--speed", "0.5")
     assert list(contents("frames_retimed").values())[::2] == list(contents("frames").values())
+
+
+def test_jpegs_that_lie_on_their_side_are_all_stood_upright(cli):
+    Path("frames").mkdir()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    for time in (0, 1):
+        Image.fromarray(np.rot90(PAN.frame(time))).save(f"frames/{time}.jpg", exif=exif, quality=95)
+    cli("retime", "frames", "--speed", "0.5")
+    stored = [np.array(Image.open(path)) for path in sorted(Path("frames_retimed").glob("*.jpg"))]
+    assert_shows(stored, PAN, [0, 0.5, 1], least=24)
+
+
+@pytest.mark.parametrize("command", ["retime --speed 0.4 --repeats smooth", "propagate frames/0030.png --at 30"])
+def test_few_steps_are_alive_however_long_the_clip(cli, monkeypatch, command):
+    Scene(pan=(1, 0), size=(24, 32)).write("frames", range(80))
+    alive, counts, make = weakref.WeakSet(), [], Steps.make
+
+    def counted(*arguments):
+        alive.add(step := make(*arguments))
+        counts.append(len(alive))
+        return step
+
+    monkeypatch.setattr(Steps, "make", counted)
+    cli(*command.split(), "frames", "-j", 2, "--preset", "fast", "--device", "cpu")
+    assert len(counts) == 79 and max(counts) < 20
 
 
 @pytest.mark.parametrize("repeats", ["keep", "smooth"])

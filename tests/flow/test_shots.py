@@ -149,6 +149,13 @@ def test_real_scenes_are_told_apart(data):
     assert all(is_cut(one[0], other[0]) for one, other in combinations(scenes, 2))
 
 
+def test_photos_that_agree_by_chance_are_told_apart(data):
+    pairs = [("50d13125b6", "f67f11de4c"), ("1cba10ad9b", "4cd6910a0b"), ("0c49a5cce3", "22ea12c903")]
+    for names in pairs:
+        photos = (cv2.imread(str(data / f"photos/clic_{name}.jpg"), 0) for name in names)
+        assert verdicts(*(cv2.resize(photo, (480, 270), interpolation=cv2.INTER_AREA) for photo in photos)) == {True}
+
+
 def test_a_pan_towards_the_light_is_no_jump_in_exposure():
     wide = levels(scene(0, 120, 220) * np.linspace(0.4, 1.4, 220))
     assert exposure_curves(wide[:, :160], wide[:, 60:]) is None

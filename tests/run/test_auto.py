@@ -57,6 +57,10 @@ def test_the_gpu_is_taken_for_what_it_does_faster(chosen):
         ("warp hd_jpg flows", 240, 2, "cuda:0"),
         ("retime hd_jpg --speed 0.5", 3, 16, "cpu"),
         ("retime hd_jpg --speed 0.5", 1000, 16, "cuda:0"),
+        ("retime hd_jpg --speed 0.5", 100, 16, "cuda:0"),
+        ("retime hd_jpg --speed 0.05", 100, 16, "cpu"),
+        ("retime hd_jpg --speed 2", 1000, 16, "cpu"),
+        ("propagate hd_jpg/hd.jpg hd_jpg", 4, 2, "cuda:0"),
         ("flow estimate hd_jpg --preset best", 4, 2, "cuda:0"),
         # The network, the fit and the other codecs run on the CPU whatever the device, so they are no saving.
         ("enhance large_png", 10_000, 16, "cpu"),

@@ -174,4 +174,4 @@ def occlusion(
     # A backward flow may be named after the later frame.
     back = match(job.flows("backward", reading.flow_options), source, offset="accept")
     found = clips.Occlusions(source, back)
-    job.run({"source": source, "backward": back}, clips.Scores(found), output=clips.OcclusionMasks(found))
+    job.run({"source": source, "backward": back}, clips.OccludedShares(found), output=clips.OcclusionMasks(found))

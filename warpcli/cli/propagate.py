@@ -48,6 +48,8 @@ def command(
     layers = job.pictures("layer")
     if layers.timeline.form != "file":
         raise FileError(layer, "is not one picture. The layer comes first, then the clip")
+    if output.may_be_video and not over and not options.encoding().codec:
+        job.notes.append("this video will not keep the layer's exact values, such as labels. --codec ffv1 does")
     sheets = pairing.match(Sheets(layers, over, interpolation), frames)
     crossings = Crossings(motion.steps(job, frames, for_pictures=False), _anchor(frames, at))
     carried = Propagated(Tracks(frames, crossings), sheets)

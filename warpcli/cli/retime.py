@@ -12,6 +12,7 @@ from warpcli.cli.motion import MotionOptions
 from warpcli.cli.options import JobOptions, parse_fraction, with_options
 from warpcli.clips.retime import Repeats, Retimed
 from warpcli.errors import FileError
+from warpcli.io.listings import Listing
 from warpcli.run.outputs import Output
 
 
@@ -51,13 +52,19 @@ def command(
     factor, rate = Fraction(1) if speed is None else _parse_speed(speed), options.encoding().fps
     if not (speed or rate or repeats == "smooth"):
         raise typer.BadParameter("give --fps for another frame rate, --speed for another length, or both")
-    if options.output and Path(source).is_dir() and Path(source).resolve() == Path(options.output).resolve():
-        raise FileError(options.output, "holds the source, whose sequence the new numbers would join. Name another")
     job = JobBuilder("retime", options, {"source": source, **motion.names}, output=Output(options.output, "retimed"))
     frames = job.source(many=True)
     if not frames.timeline.video:
+        if options.output:
+            _check_is_elsewhere(options.output, frames.timeline)
         if rate and not speed:
             job.notes.append("files have no clock, so --fps adds no frames. --speed 0.5 puts one between each two")
         rate = None
     retimed = Retimed(frames, motion.steps(job, frames, for_pictures=True), factor, rate, repeats)
     job.run({"source": retimed}, output=retimed)
+
+
+def _check_is_elsewhere(output: str, source: Listing) -> None:
+    for folder, own in source.folders.items():
+        if Path(output, folder).resolve() == Path(own[0].path).parent.resolve():
+            raise FileError(output, "holds the source, whose sequence the new numbers would join. Name another")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -89,21 +89,6 @@ class Described(Clip):
             return {"format": flow.format, **metrics.flow_summary(flow.vectors)}
 
 
-class Finding(NamedTuple):
-    """Scores, and the array that they sum up."""
-
-    scores: dict[str, Any]
-    where: np.ndarray
-
-
-@dataclass(eq=False)
-class Scores(Clip):
-    findings: Clip
-
-    def make(self, n: int, device: Device, finding: Finding) -> dict[str, Any]:
-        return finding.scores
-
-
 @dataclass(eq=False)
 class Occlusions(Clip):
     """Where a flow and the flow back disagree."""
@@ -111,18 +96,25 @@ class Occlusions(Clip):
     forward: Clip
     backward: Clip
 
-    def make(self, n: int, device: Device, forward: Flow, backward: Flow) -> Finding:
+    def make(self, n: int, device: Device, forward: Flow, backward: Flow) -> np.ndarray:
         check_sizes(n, self.backward, backward.vectors, self.forward, forward.vectors)
         note_if_unusable(forward, self.forward, n, device)
         note_if_unusable(backward, self.backward, n, device)
         returned = Warp(border="edge")(device.engine, backward.vectors, forward.vectors)
-        hidden = geometry.occluded(forward.vectors, returned)
-        return Finding({"occluded_percent": 100 * float(hidden.mean())}, hidden)
+        return geometry.occluded(forward.vectors, returned)
+
+
+@dataclass(eq=False)
+class OccludedShares(Clip):
+    occlusions: Occlusions
+
+    def make(self, n: int, device: Device, hidden: np.ndarray) -> dict[str, Any]:
+        return {"occluded_percent": 100 * float(hidden.mean())}
 
 
 @dataclass(eq=False)
 class OcclusionMasks(Clip):
     occlusions: Occlusions
 
-    def make(self, n: int, device: Device, finding: Finding) -> Picture:
-        return Picture.mask(finding.where)
+    def make(self, n: int, device: Device, hidden: np.ndarray) -> Picture:
+        return Picture.mask(hidden)

@@ -10,7 +10,7 @@ from warpcli.clips import Clip, Need, Recurrent
 from warpcli.clips.colour import check_is_colour, check_sizes, grid_of, on_host
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.motion import Flow
-from warpcli.clips.reading import untouched
+from warpcli.clips.reading import untouched_among_new
 from warpcli.clips.steps import Motion, Step, Steps
 from warpcli.clips.warp import Resampler
 from warpcli.flow.colour import label_colours
@@ -42,6 +42,10 @@ class Crossings(Clip):
     steps: Steps
     anchor: int
     _cuts: list[int] = field(default_factory=list, init=False)  # those found so far, beyond which no flow is needed
+
+    @property
+    def kernel_ns(self) -> float:  # type: ignore[override]
+        return self.steps.pair_ns
 
     def make(self, n: int, device: Device, step: Step) -> Crossing:
         if any(self.anchor <= cut < n or n < cut < self.anchor for cut in self._cuts):
@@ -157,7 +161,7 @@ class Propagated(Clip):
     def make(self, n: int, device: Device, track: Track, sheet: Sheet) -> Frame:
         check_sizes(n, self.sheets, sheet.picture.pixels, self.tracks, track.flow)
         if n == self.tracks.anchor:
-            return untouched(sheet.picture, self.sheets.origin(n))
+            return untouched_among_new(sheet.picture, self.sheets.origin(n))
         if track.cut:
             device.notes.append(f"the layer ends at a cut, so it is blank from {track.cut}")
         elif track.slip:

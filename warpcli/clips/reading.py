@@ -88,6 +88,11 @@ def untouched(frame: Frame, slot: Slot) -> Frame:
     return frame
 
 
+def untouched_among_new(frame: Frame, slot: Slot) -> Frame:
+    """A file that is stored on its side is not copied: to a reader that ignores EXIF, its sequence would tumble."""
+    return frame if isinstance(frame, Picture) and frame.was_turned else untouched(frame, slot)
+
+
 def metadata_of(clip: Clip, n: int, max_pixels: int) -> Metadata:
     """Of the picture file that a frame is made from. What is wrong with the file is told when its turn comes."""
     if video := clip.timeline.video:

@@ -11,7 +11,7 @@ import numpy as np
 from warpcli.clips import Clip, Need
 from warpcli.clips.colour import alike, to_rgb
 from warpcli.clips.device import Device, Frame
-from warpcli.clips.reading import untouched
+from warpcli.clips.reading import untouched_among_new
 from warpcli.clips.steps import Step, Steps
 from warpcli.clips.timetable import Moment, Timetable
 from warpcli.errors import EndOfPipe
@@ -25,6 +25,7 @@ from warpcli.ops import tween
 Repeats = Literal["keep", "smooth"]
 
 _AROUND = shots.LONGEST_HOLD - 1  # the steps on either side by which a repeat is told
+_BLEND_NS = 80
 
 
 @dataclass(eq=False)
@@ -34,8 +35,14 @@ class Retimed(Clip):
     speed: Fraction = Fraction(1)
     rate: Fraction | None = None  # of a video; by default its own
     repeats: Repeats = "keep"
-    kernel_ns = 80
     looks_ahead = True
+
+    @property
+    def kernel_ns(self) -> float:  # type: ignore[override]
+        stride = self._timetable.stride
+        if stride.denominator == 1 and self.repeats == "keep":  # every output is a source frame
+            return 0
+        return _BLEND_NS + self.steps.pair_ns * min(float(stride), 1)
 
     @cached_property
     def _timetable(self) -> Timetable:
@@ -78,7 +85,7 @@ class Retimed(Clip):
             raise EndOfPipe(self.timeline.name, f"ends before output {n + 1:,}")
 
         def shown(k: int) -> Frame:
-            return untouched(frames[k], self.frames.origin(moment.reel.first_frame + k))
+            return untouched_among_new(frames[k], self.frames.origin(moment.reel.first_frame + k))
 
         with device.stage("kernel"):
             run = _run(device, steps if self.repeats == "smooth" else {}, moment.frame)

@@ -127,8 +127,9 @@ class Steps(Clip):
     preset: Preset = "medium"
 
     @property
-    def kernel_ns(self) -> float:  # type: ignore[override]
-        return 0 if self.forward else FLOW_NS[self.preset]
+    def pair_ns(self) -> float:
+        """What a pixel of a step's motion costs a core. Only the clip that asks for it knows how often."""
+        return 0 if self.forward else 2 * FLOW_NS[self.preset]
 
     def make(self, n: int, device: Device, first: Frame, second: Frame, *given: Flow) -> Step:
         check_sizes(n, self.second, grid_of(second), self.first, grid_of(first))

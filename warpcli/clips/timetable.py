@@ -64,6 +64,11 @@ class Timetable:
             outputs, frames = outputs + count, frames + len(own)
         return replace(source, folders=folders)
 
+    @property
+    def stride(self) -> Fraction:
+        """From one output to the next, in source frames of the usual length."""
+        return self._step / self._period
+
     def __getitem__(self, n: int) -> Moment:
         reel = self._reels[bisect_right(self._reels, n, key=lambda reel: reel.first_output) - 1]
         time = self._times[0] + (n - reel.first_output) * self._step

@@ -26,7 +26,7 @@ _FRAME_S, _CODEC_CARD_NS = 0.0025, 0.2
 # Beside a GPU, the other codecs run on threads and not in processes, which holds each of them to this.
 _THREADED_CODEC_NS = 2.0
 # Only work like flow's may pay for a GPU in a few frames, or in a pipe, whose length is a guess.
-_HEAVY_NS, _PIPED_FRAMES = 100, 250
+_HEAVY_NS, _PIPED_FRAMES = 80, 250
 
 
 def choose(job: Job, first: int, count: int, cores: int) -> str:

@@ -33,7 +33,8 @@ def upright(picture: Picture, orientation: int | None = None) -> Picture:
     orientation = orientation or asked_turn(picture.metadata)
     layers = tuple(layer._replace(pixels=turn(layer.pixels, orientation)) for layer in picture.layers)
     tags = once_turned(picture.metadata, orientation)
-    return replace(picture, pixels=turn(picture.pixels, orientation), layers=layers, metadata=tags)
+    pixels = turn(picture.pixels, orientation)
+    return replace(picture, pixels=pixels, layers=layers, metadata=tags, was_turned=2 <= orientation <= 8)
 
 
 def asked_turn(tags: Metadata) -> int:

@@ -43,6 +43,7 @@ class Picture:
     layers: tuple[Layer, ...] = ()
     metadata: Metadata = Metadata()
     caveat: str | None = None  # what the user should be told of the file
+    was_turned: bool = False  # its file stores it another way up
     as_jpeg: bytes | None = None  # the file that these very pixels came from: encoding them again would change them
 
     @classmethod
