@@ -63,11 +63,11 @@ def test_fps_leaves_out_only_what_it_must(cli):
     assert times("fast.mkv") == pytest.approx(np.arange(5) / 50) and not tracks("fast.mkv", "audio")
 
 
-@pytest.mark.parametrize(("fps", "timecode"), [(25, "01:00:00:20"), ("60000/1001", "01:00:00;48")])
+@pytest.mark.parametrize(("fps", "timecode"), [(25, "01:00:00:20"), (60, "01:00:00:48"), ("60000/1001", "01:00:00;48")])
 def test_a_drop_frame_timecode_at_a_new_rate(cli, fps, timecode):
     ffmpeg(f"{PICTURES} -r 30000/1001 -frames 3 -timecode '01:00:00;24' clip.mov")
     said = warnings(cli("shift", "clip.mov", *STILL, "--fps", fps, "-o", "out.mov"))
-    assert ["became a plain one" in line for line in said] == [True] * (fps == 25)
+    assert ["became a plain one" in line for line in said] == [True] * (";" not in timecode)
     assert tags(picture("out.mov"))["timecode"] == timecode
 
 

@@ -59,7 +59,7 @@ def test_at_another_rate_the_sound_is_copied(retime):
 @pytest.mark.parametrize("speed", [0.25, 0.5, 0.8, 1.001, 2, 3.7])
 def test_stretched_sound_is_in_step_and_ends_with_the_pictures(retime, speed, rate):
     ffmpeg(f"{PICTURES} {BEEPS} -t 4 -s 16x16 -ar {rate} -c:a pcm_s16le clip.mov")
-    assert retime("clip.mov", "out.mov", speed) == [f"{STRETCHED} aac"]
+    assert retime("clip.mov", "out.mov", speed) == [f"{STRETCHED} aac. With --codec same it would be PCM"]
     # Below half speed, the pieces that the sound is cut into last longer than such a frame.
     assert beeps("out.mov") == pytest.approx((np.arange(4) + 0.4) / speed, abs=FRAME_S * max(0.5 / speed, 1))
     (sound,) = tracks("out.mov", "audio")

@@ -77,10 +77,11 @@ class Labels(NamedTuple):
         return bool(re.search("[;.]", self.timecode or ""))
 
     def at_rate(self, old: Fraction, new: Fraction) -> "Labels":
-        """The timecode names the same moment. Only a multiple of 30 frames a second can drop frames."""
+        """The timecode names the same moment. Only 29.97 frames a second and its multiples can drop frames."""
         if old == new or not (parts := re.fullmatch(_TIMECODE, self.timecode or "")):
             return self
-        sign, frame = ":" if round(new) % 30 else parts[4], int(parts[5]) * round(new) // (round(old) or 1)
+        sign = ":" if round(new) % 30 or new.denominator == 1 else parts[4]
+        frame = int(parts[5]) * round(new) // (round(old) or 1)
         return self._replace(timecode=f"{':'.join(parts.group(1, 2, 3))}{sign}{frame:02}")
 
     def played(self, start: Fraction, speed: Fraction) -> "Labels":

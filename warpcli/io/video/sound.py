@@ -100,7 +100,9 @@ class Encoder(Carrier):
         self._has_started = self._has_warned = False
         became = f"became {codec}" + f" at {rate} Hz" * (rate != self._decoder.rate)
         if window.speed != 1:
-            notes.append(f"the sound was stretched at its own pitch, and {became}")
+            could_be_pcm = self._decoder.codec.lossless and codec == "aac"
+            remedy = ". With --codec same it would be PCM" * could_be_pcm
+            notes.append(f"the sound was stretched at its own pitch, and {became}{remedy}")
         if self._layout.nb_channels < channels:
             notes.append(f"{codec} cannot hold {channels} channels, so the sound became stereo")
         elif window.speed == 1 and (codec, rate) != (self._decoder.name, self._decoder.rate):
