@@ -1,6 +1,7 @@
 """`flow chain` and `flow consistency`."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -161,3 +162,14 @@ def test_the_first_flow_that_a_longer_video_left_is_named(cli):
         write_clip(f"{count}.mkv", map(PAN.frame, range(count)))
     assert "warning" not in cli("flow", "estimate", "4.mkv", "-o", "flows").err
     assert "flows/000003.flo and any after it" in cli("flow", "estimate", "3.mkv", "-o", "flows", "-y").err
+
+
+def test_a_cut_is_told_in_the_warping_error(cli):
+    write_pictures("frames", [PAN.frame(0), PAN.frame(1), Scene(seed=5).frame(0)])
+    assert re.search(r"masked, as at a cut.*\(0002.png\)", cli("flow", "consistency", "frames").err)
+
+
+def test_occlusion_doubts_flows_that_never_agree(cli):
+    PAN.write_flows(2)
+    assert "nearly every pixel is occluded" in cli("flow", "occlusion", "forward", "forward").err
+    assert "warning" not in cli("flow", "occlusion", "forward", "backward", "-y").err

@@ -185,3 +185,25 @@ def test_bad_input_is_named(cli, refused):
     assert "The layer comes first" in refused("propagate", "frames", "mask.png")
     Path("frames/0002.png").write_bytes(b"broken")
     assert "frames/0002.png" in refused("propagate", "mask.png", "frames", "--frames", 3)
+
+
+def test_a_layer_that_is_blank_or_mostly_gone_is_told(cli):
+    scene = Scene(pan=(4, 0))
+    scene.write("frames", range(5))
+    scene.write_flows(5)
+    write_mask(box(scene, 0, (112, 40), 16))
+    err = cli("propagate", "mask.png", "frames", *FLOWS).err
+    assert "most of the layer is gone" in err and "(0005.png)" in err
+    write_mask(np.zeros(scene.size))
+    assert "mask.png is blank" in cli("propagate", "mask.png", "frames", *FLOWS, "-y").err
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "LA"])
+@pytest.mark.parametrize("step", [1, 255], ids=["matte", "mask"])
+def test_over_takes_a_grey_layer_however_it_was_saved(cli, mode, step):
+    write_pictures("frames", [np.full((4, 256, 3), 90, np.uint8)] * 2)
+    grey = Image.fromarray(np.tile(np.arange(256) // step * step, (4, 1)).astype(np.uint8))
+    for name in ("L", mode):
+        grey.convert(name).save(f"{name}.png")
+        cli("propagate", f"{name}.png", "frames", "--over", "-o", name)
+    assert contents(mode) == contents("L")

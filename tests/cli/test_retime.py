@@ -332,3 +332,13 @@ def test_bad_input_is_named(cli, refused):
     )
     Path("frames/0002.png").unlink()
     assert "frames/0002.png: is missing" in refused("retime", "frames", "--speed", "0.5", "-o", "other")
+
+
+def test_ctrl_c_says_that_no_video_was_written(cli, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    PAN.write("frames", range(2))
+    monkeypatch.setattr(Steps, "make", interrupted)
+    err = cli("retime", "frames", "--speed", "0.5", "-j", 1, "-o", "out.mp4", status=130).err
+    assert "out.mp4 was not written" in err and not Path("out.mp4").exists()

@@ -182,6 +182,8 @@ class JobBuilder:
             if any(sink.folder for sink in report.job.sinks):
                 advice = "" if report.job.is_piped else ". Add --resume to finish the rest"
                 terminal.say("stopped:", f"every output that was written is whole{advice}")
+            for sink in (sink for sink in report.job.videos if sink.output.path != PIPE):
+                terminal.say("stopped:", f"{sink.name} was not written")
             raise
 
         for path in self._settings.report_files:

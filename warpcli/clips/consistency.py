@@ -14,7 +14,7 @@ from warpcli.io.files import naming
 from warpcli.io.images.picture import Picture, Pixels
 from warpcli.ops.tracking import Flicker
 
-_FEW = 0.02  # of the pixels
+_FEW = 0.25  # of the pixels
 
 
 @dataclass(eq=False)
@@ -49,6 +49,6 @@ class WarpingErrors(Clip):
         if not count:
             device.notes.append("every pixel is masked, as at a cut, so the pair has no score")
         elif count < _FEW * height * width:
-            device.notes.append("nearly every pixel is masked, as at a cut. Such a pair's score may swamp the mean")
+            device.notes.append("most pixels are masked, as at a cut. Such a pair's score may swamp the mean")
         error = total / (count * channels) if count else None
         return {"warping_error": error, "masked_percent": 100 * (1 - count / (height * width))}

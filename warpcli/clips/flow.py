@@ -17,6 +17,8 @@ from warpcli.io.images.picture import Picture, size_of
 from warpcli.ops.warp import Warp
 from warpcli.strips import strips
 
+_NEARLY_ALL = 0.9
+
 
 @dataclass(eq=False)
 class Drawn(Clip):
@@ -101,7 +103,12 @@ class Occlusions(Clip):
         note_if_unusable(forward, self.forward, n, device)
         note_if_unusable(backward, self.backward, n, device)
         returned = Warp(border="edge")(device.engine, backward.vectors, forward.vectors)
-        return geometry.occluded(forward.vectors, returned)
+        hidden = geometry.occluded(forward.vectors, returned)
+        if hidden.mean() > _NEARLY_ALL:
+            device.notes.append(
+                "nearly every pixel is occluded. Check that each backward flow starts on the later frame"
+            )
+        return hidden
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpcli.clips import Clip, Need, Recurrent
-from warpcli.clips.colour import check_is_colour, check_sizes, grid_of, on_host
+from warpcli.clips.colour import check_is_colour, check_sizes, grid_of, on_host, to_rgb
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.motion import Flow
 from warpcli.clips.reading import untouched_among_new
@@ -21,6 +21,7 @@ from warpcli.ops.tracking import Follow
 _MOST_LABELS = 1024  # a picture with more colours is a painting
 _MOST_RUNS = 1 << 20  # of one colour, that are looked at to tell
 _FEWEST_SOFT_LEVELS = 32  # of a matte
+_REMNANT = 0.25  # of a layer
 _TINT = 0.5  # the opacity of labels that are laid over a clip
 
 
@@ -102,6 +103,7 @@ class Sheet(NamedTuple):
 
     picture: Picture
     interpolation: str
+    cover: float
 
 
 @dataclass(eq=False)
@@ -117,7 +119,15 @@ class Sheets(Clip):
         if self.over:
             check_is_colour(self, n, layer)
             layer = _as_overlay(layer, has_labels)
-        return Sheet(layer, self.interpolation or ("nearest" if has_labels else "bilinear"))
+        if not (cover := _cover(layer)):
+            device.notes.append(f"{self.name(n)} is blank, so there is nothing to carry")
+        return Sheet(layer, self.interpolation or ("nearest" if has_labels else "bilinear"), cover)
+
+
+def _cover(layer: Picture) -> float:
+    """The share of its samples that are not blank."""
+    samples = layer.pixels[..., -1] if layer.alpha else layer.pixels
+    return np.count_nonzero(samples) / samples.size
 
 
 def _has_labels(layer: Picture) -> bool:
@@ -132,8 +142,11 @@ def _has_labels(layer: Picture) -> bool:
 def _as_overlay(layer: Picture, has_labels: bool) -> Picture:
     if layer.palette is not None and layer.palette.shape[1] == 4 and layer.palette[:, 3].min() < 255:
         layer = layer.without_palette()
-    if layer.alpha:
+    if layer.alpha and (layer.pixels[..., -1] < white(layer.pixels.dtype)).any():
         return Picture(layer.with_premultiplied(False).pixels, alpha=True)
+    if layer.palette is None:  # a paint program may have saved a grey mask as RGB, or with an opaque alpha
+        is_grey = (layer.colours == layer.colours[..., :1]).all()
+        layer = Picture(layer.colours[..., 0] if is_grey and has_labels else layer.colours)
     if layer.channels > 1:
         colours, cover = layer.pixels, layer.pixels.any(axis=2)
     elif layer.palette is not None:
@@ -166,7 +179,13 @@ class Propagated(Clip):
             device.notes.append(f"the layer ends at a cut, so it is blank from {track.cut}")
         elif track.slip:
             device.notes.append(f"a blank frame hides the motion at {track.slip}, so the layer may have slipped")
-        return Resampler(device, Flow(track.flow), sheet.interpolation, "edge", splat=False).frame(sheet.picture)
+        resampler = Resampler(device, Flow(track.flow), sheet.interpolation, "edge", splat=False)
+        carried = device.download(to_rgb(device, resampler.frame(sheet.picture)))
+        if not track.cut and _cover(carried) < _REMNANT * sheet.cover:
+            device.notes.append(
+                "most of the layer is gone. What was hidden does not come back, so paint it again there"
+            )
+        return carried
 
 
 @dataclass(eq=False)
@@ -175,7 +194,7 @@ class LaidOver(Clip):
     layers: Propagated
 
     def make(self, n: int, device: Device, frame: Frame, layer: Picture) -> Picture:
-        picture, layer = on_host(device, frame), device.download(layer)
+        picture = on_host(device, frame)
         check_is_colour(self, n, picture)
 
         def paint(colours: np.ndarray) -> np.ndarray:
