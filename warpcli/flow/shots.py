@@ -34,8 +34,7 @@ _CORRELATED = 0.75
 _OBVIOUS = 0.5  # of the detail, more than a logo and subtitles hold
 _SMOOTHNESS = (0.75, 0.92)  # of the detail, left by a blur: from a soft photo to mere blobs
 _CHANCE = (0.25, 0.8)  # of the detail, the most that agrees across a cut at each of these
-_LARGE_PART = 0.5  # a change to more of the frame leaves no still background to speak for one shot
-_HORIZONS = 0.35  # of the detail: long edges may then bring two shots this near
+_CROSSWISE = 0.05  # of the detail along either axis, the least that agrees within a shot
 _UNEXPLAINED = 0.4  # of the difference, left after the exposure is evened out
 
 # A repeat changes less than a share of the steps around it, and less than so many levels: by the usual noise of a
@@ -48,7 +47,7 @@ def is_cut(first: np.ndarray, second: np.ndarray) -> bool:
     import cv2
 
     difference = _thumbnail(cv2.absdiff(first, second))
-    if (changed := np.mean(difference > _FAINT)) < _SMALL_PART:
+    if np.mean(difference > _FAINT) < _SMALL_PART:
         return False
     dark, bright = sorted((first, second), key=cv2.mean)
     levels = [cv2.mean(sketch)[0] for sketch in (dark, bright) if is_flat(sketch)]
@@ -65,8 +64,8 @@ def is_cut(first: np.ndarray, second: np.ndarray) -> bool:
     if _agreement(ours, theirs, unclipped) > _OBVIOUS:
         return False
     smoothness = min(cv2.blur(detail, _BLUR).std() / (detail.std() or 1) for detail in (ours, theirs))
-    chance = max(np.interp(smoothness, _SMOOTHNESS, _CHANCE), _HORIZONS if changed > _LARGE_PART else 0)
-    return all(_agreement(_warp(ours, flow), theirs, unclipped) < chance for flow in _flows(theirs, ours))
+    chance = float(np.interp(smoothness, _SMOOTHNESS, _CHANCE))
+    return not any(_is_match(_warp(ours, flow), theirs, unclipped, chance) for flow in _flows(theirs, ours))
 
 
 def exposure_curves(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -174,6 +173,14 @@ def _warp(picture: np.ndarray, flow: np.ndarray) -> np.ndarray:
 
     x, y = np.indices(picture.shape, np.float32)[::-1]
     return cv2.remap(picture, x + flow[..., 0], y + flow[..., 1], cv2.INTER_LINEAR, borderValue=np.nan)
+
+
+def _is_match(ours: np.ndarray, theirs: np.ndarray, usable: np.ndarray, chance: float) -> bool:
+    """Any two horizons can be laid on each other, so a weak agreement must hold along both axes."""
+    if (agreement := _agreement(ours, theirs, usable)) < chance:
+        return False
+    slopes = zip(np.gradient(ours), np.gradient(theirs), strict=True)
+    return agreement > _OBVIOUS or all(_agreement(a, b, usable) > _CROSSWISE for a, b in slopes)
 
 
 def _agreement(ours: np.ndarray, theirs: np.ndarray, usable: np.ndarray) -> float:
