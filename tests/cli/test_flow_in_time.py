@@ -142,6 +142,8 @@ def test_globs_give_each_scene_its_own_flows(cli, refused, frames, spare):
     assert (found["warping_error"], found["pairs"]) == (0, 4)
     cli("warp", frames, flows[1], "-o", "warped")
     assert len([*Path("warped").rglob("*.png")]) == (6 if spare else 4)
+    cli("warp", frames, flows[1], "--pair", "next", "-o", "next")
+    assert len([*Path("next").rglob("*.png")]) == 4
     Path("set/a-2/forward").rename("set/a-2/gone")
     assert "set/*/forward/*.flo: has no flows to go with the frames in set/a-2" in refused(
         "retime", frames, "--speed", "0.5", *flows
@@ -164,12 +166,24 @@ def test_the_first_flow_that_a_longer_video_left_is_named(cli):
     assert "flows/000003.flo and any after it" in cli("flow", "estimate", "3.mkv", "-o", "flows", "-y").err
 
 
-def test_a_cut_is_told_in_the_warping_error(cli):
-    write_pictures("frames", [PAN.frame(0), PAN.frame(1), Scene(seed=5).frame(0)])
-    assert re.search(r"masked, as at a cut.*\(0002.png\)", cli("flow", "consistency", "frames").err)
+def test_a_pair_that_is_mostly_masked_is_told(cli):
+    PAN.write("frames", range(3))
+    PAN.write_flows(3)
+    io.write_flow("backward/0003.flo", np.where(np.arange(128)[:, None] < 20, PAN.flow(0, -1), np.nan))
+    assert re.search(r"most pixels are masked.*\(0002.png\)", cli("flow", "consistency", "frames", *FLOWS).err)
 
 
 def test_occlusion_doubts_flows_that_never_agree(cli):
     PAN.write_flows(2)
     assert "nearly every pixel is occluded" in cli("flow", "occlusion", "forward", "forward").err
     assert "warning" not in cli("flow", "occlusion", "forward", "backward", "-y").err
+
+
+def test_folders_whose_numbers_run_on_are_one_sequence_to_warp(cli):
+    for part, numbers in (("a", [1, 2]), ("b", [3, 4])):
+        PAN.write(f"set/{part}/rgb", numbers, first=numbers[0])
+        Path(f"set/{part}/flow").mkdir()
+        for number in numbers:
+            io.write_flow(f"set/{part}/flow/{number:04}.flo", PAN.flow(0))
+    cli("warp", "set/*/rgb/*.png", "set/*/flow/*.flo", "--pair", "next", "-o", "out")
+    assert sorted(path.stem for path in Path("out").rglob("*.png")) == ["0001", "0002", "0003"]

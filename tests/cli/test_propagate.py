@@ -148,6 +148,7 @@ def test_a_lossy_video_of_labels_gets_a_warning(cli):
     io.write_image("labels.png", labels := box(PAN, 0) * np.uint8(3))
     job = ("propagate", "labels.png", "frames", "-o")
     assert "exact values" in cli(*job, "lossy.mp4").err
+    assert "exact values" in cli(*job, "named.mp4", "--codec", "h264").err
     assert "warning" not in cli(*job, "over.mp4", "--over").err + cli(*job, "exact.mkv", "--codec", "ffv1").err
     assert np.array_equal(frames_of("exact.mkv")[0].to_ndarray(format="rgb24")[..., 0], labels)
 
@@ -187,23 +188,25 @@ def test_bad_input_is_named(cli, refused):
     assert "frames/0002.png" in refused("propagate", "mask.png", "frames", "--frames", 3)
 
 
-def test_a_layer_that_is_blank_or_mostly_gone_is_told(cli):
+@pytest.mark.parametrize("mode", ["L", "P", "RGBA"])
+def test_a_layer_that_is_blank_or_mostly_gone_is_told(cli, mode):
     scene = Scene(pan=(4, 0))
     scene.write("frames", range(5))
     scene.write_flows(5)
     write_mask(box(scene, 0, (112, 40), 16))
-    err = cli("propagate", "mask.png", "frames", *FLOWS).err
+    Image.open("mask.png").convert(mode).save("mask.png")
+    err = cli("propagate", "mask.png", "frames", *FLOWS, "--interpolation", "bilinear").err
     assert "most of the layer is gone" in err and "(0005.png)" in err
-    write_mask(np.zeros(scene.size))
+    Image.new("RGB", scene.size[::-1]).convert(mode).save("mask.png")
     assert "mask.png is blank" in cli("propagate", "mask.png", "frames", *FLOWS, "-y").err
 
 
-@pytest.mark.parametrize("mode", ["RGB", "RGBA", "LA"])
-@pytest.mark.parametrize("step", [1, 255], ids=["matte", "mask"])
-def test_over_takes_a_grey_layer_however_it_was_saved(cli, mode, step):
-    write_pictures("frames", [np.full((4, 256, 3), 90, np.uint8)] * 2)
-    grey = Image.fromarray(np.tile(np.arange(256) // step * step, (4, 1)).astype(np.uint8))
-    for name in ("L", mode):
-        grey.convert(name).save(f"{name}.png")
+@pytest.mark.parametrize(("colours", "alphas"), [(3, 0), (3, 1), (1, 1)])
+@pytest.mark.parametrize(("dtype", "levels"), [(np.uint8, 2), (np.uint8, 256), (np.uint16, 2048)])
+def test_over_takes_a_grey_layer_however_it_was_saved(cli, colours, alphas, dtype, levels):
+    write_pictures("frames", [np.full((8, 256, 3), 90, np.uint8)] * 2)
+    grey = np.linspace(0, top := np.iinfo(dtype).max, levels).repeat(2048 // levels).reshape(8, 256).astype(dtype)
+    for name, layer in (("plain", grey), ("saved", np.dstack([grey] * colours + [np.full_like(grey, top)] * alphas))):
+        io.write_image(f"{name}.png", layer)
         cli("propagate", f"{name}.png", "frames", "--over", "-o", name)
-    assert contents(mode) == contents("L")
+    assert contents("saved") == contents("plain")

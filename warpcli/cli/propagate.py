@@ -16,6 +16,8 @@ from warpcli.io import images
 from warpcli.ops.warp import Interpolation
 from warpcli.run.outputs import Output
 
+_EXACT_CODECS = ("ffv1", "ffvhuff", "png", "qtrle", "utvideo")
+
 
 @dataclass(frozen=True)
 class _Tracking(MotionOptions):
@@ -48,8 +50,8 @@ def command(
     layers = job.pictures("layer")
     if layers.timeline.form != "file":
         raise FileError(layer, "is not one picture. The layer comes first, then the clip")
-    if output.may_be_video and not over and not options.encoding().codec:
-        job.notes.append("this video will not keep the layer's exact values, such as labels. --codec ffv1 does")
+    if output.may_be_video and not over and options.encoding().codec not in _EXACT_CODECS:
+        job.notes.append("this video may not keep the layer's exact values, such as labels. --codec ffv1 does")
     sheets = pairing.match(Sheets(layers, over, interpolation), frames)
     crossings = Crossings(motion.steps(job, frames, for_pictures=False), _anchor(frames, at))
     carried = Propagated(Tracks(frames, crossings), sheets)

@@ -55,7 +55,7 @@ def command(
     job = JobBuilder("retime", options, {"source": source, **motion.names}, output=Output(options.output, "retimed"))
     frames = job.source(many=True)
     if not frames.timeline.video:
-        if options.output:
+        if options.output and frames.timeline.form != "file":
             _check_is_elsewhere(options.output, frames.timeline)
         if rate and not speed:
             job.notes.append("files have no clock, so --fps adds no frames. --speed 0.5 puts one between each two")
@@ -65,6 +65,7 @@ def command(
 
 
 def _check_is_elsewhere(output: str, source: Listing) -> None:
+    """A pattern is let through, since it can give the new frames names of their own."""
     for folder, own in source.folders.items():
         if Path(output, folder).resolve() == Path(own[0].path).parent.resolve():
             raise FileError(output, "holds the source, whose sequence the new numbers would join. Name another")

@@ -205,8 +205,7 @@ def _side_by_side(frames: Listing, flows: Listing, may_join: bool) -> list[tuple
     """Each sequence of frames, with its flows."""
     is_apart = frames.folders.keys() != flows.folders.keys() and "glob" in (frames.form, flows.form)
     ours, theirs = _stretches(frames, by_scene=is_apart), _stretches(flows, by_scene=is_apart)
-    fits_as_one = len(frames.slots) - len(flows.slots) in (0, 1)
-    if is_apart and may_join and (fits_as_one or ours.keys() != theirs.keys()):
+    if is_apart and may_join and (ours.keys() != theirs.keys() or _may_be_parts(frames, flows)):
         return [(_Stretch(0, frames.slots), _Stretch(0, flows.slots))]
     for having, own, lacking, other in ((frames, ours, flows, theirs), (flows, theirs, frames, ours)):
         for name in (name for name in own if name not in other):
@@ -214,6 +213,13 @@ def _side_by_side(frames: Listing, flows: Listing, may_join: bool) -> list[tuple
             problem = f"has no {lacking.kind.noun}s to go with the {having.kind.noun}s in {place}"
             raise FileError(lacking.name if lacking.form == "glob" else Path(lacking.name, name), problem)
     return [(stretch, theirs[name]) for name, stretch in ours.items()]
+
+
+def _may_be_parts(frames: Listing, flows: Listing) -> bool:
+    """Whether the folders may hold one sequence between them. Scenes would each start their numbers again."""
+    names = {slot.stem for slot in frames.slots}
+    starts_again = len(frames.folders) < len(frames.slots) and len(names) < len(frames.slots)
+    return len(frames.slots) - len(flows.slots) in (0, 1) and not starts_again
 
 
 def _stretches(listing: Listing, by_scene: bool) -> dict[str, _Stretch]:

@@ -1,5 +1,6 @@
 """The clips of `warpcli propagate`."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -104,6 +105,7 @@ class Sheet(NamedTuple):
     picture: Picture
     interpolation: str
     cover: float
+    by_alpha: bool  # how the cover is measured
 
 
 @dataclass(eq=False)
@@ -119,15 +121,21 @@ class Sheets(Clip):
         if self.over:
             check_is_colour(self, n, layer)
             layer = _as_overlay(layer, has_labels)
-        if not (cover := _cover(layer)):
+        by_alpha = _is_clear_somewhere(layer)
+        if not (cover := _cover(layer, by_alpha)):
             device.notes.append(f"{self.name(n)} is blank, so there is nothing to carry")
-        return Sheet(layer, self.interpolation or ("nearest" if has_labels else "bilinear"), cover)
+        return Sheet(layer, self.interpolation or ("nearest" if has_labels else "bilinear"), cover, by_alpha)
 
 
-def _cover(layer: Picture) -> float:
-    """The share of its samples that are not blank."""
-    samples = layer.pixels[..., -1] if layer.alpha else layer.pixels
-    return np.count_nonzero(samples) / samples.size
+def _cover(layer: Picture, by_alpha: bool) -> float:
+    """The share of its pixels that are not blank."""
+    shown = layer.pixels[..., -1] if by_alpha else functools.reduce(np.logical_or, np.moveaxis(layer.colours, 2, 0))
+    return np.count_nonzero(shown) / shown.size
+
+
+def _is_clear_somewhere(layer: Picture) -> bool:
+    """A paint program may save a mask with an alpha that is opaque everywhere."""
+    return layer.alpha and bool((layer.pixels[..., -1] < white(layer.pixels.dtype)).any())
 
 
 def _has_labels(layer: Picture) -> bool:
@@ -142,11 +150,11 @@ def _has_labels(layer: Picture) -> bool:
 def _as_overlay(layer: Picture, has_labels: bool) -> Picture:
     if layer.palette is not None and layer.palette.shape[1] == 4 and layer.palette[:, 3].min() < 255:
         layer = layer.without_palette()
-    if layer.alpha and (layer.pixels[..., -1] < white(layer.pixels.dtype)).any():
+    if _is_clear_somewhere(layer):
         return Picture(layer.with_premultiplied(False).pixels, alpha=True)
-    if layer.palette is None:  # a paint program may have saved a grey mask as RGB, or with an opaque alpha
-        is_grey = (layer.colours == layer.colours[..., :1]).all()
-        layer = Picture(layer.colours[..., 0] if is_grey and has_labels else layer.colours)
+    if layer.palette is None:  # a grey mask may have been saved as RGB
+        is_grey = bool((layer.colours == layer.colours[..., :1]).all())
+        layer, has_labels = Picture(layer.colours[..., 0] if is_grey else layer.colours), has_labels or is_grey
     if layer.channels > 1:
         colours, cover = layer.pixels, layer.pixels.any(axis=2)
     elif layer.palette is not None:
@@ -181,7 +189,7 @@ class Propagated(Clip):
             device.notes.append(f"a blank frame hides the motion at {track.slip}, so the layer may have slipped")
         resampler = Resampler(device, Flow(track.flow), sheet.interpolation, "edge", splat=False)
         carried = device.download(to_rgb(device, resampler.frame(sheet.picture)))
-        if not track.cut and _cover(carried) < _REMNANT * sheet.cover:
+        if not track.cut and _cover(carried, sheet.by_alpha) < _REMNANT * sheet.cover:
             device.notes.append(
                 "most of the layer is gone. What was hidden does not come back, so paint it again there"
             )
