@@ -13,10 +13,9 @@ from warpcli.clips import Clip, pairing
 from warpcli.clips.propagate import Crossings, LaidOver, Propagated, Sheets, Tracks
 from warpcli.errors import FileError
 from warpcli.io import images
+from warpcli.io.video import EXACT_CODECS
 from warpcli.ops.warp import Interpolation
 from warpcli.run.outputs import Output
-
-_EXACT_CODECS = ("ffv1", "ffvhuff", "png", "qtrle", "utvideo")
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def command(
     layers = job.pictures("layer")
     if layers.timeline.form != "file":
         raise FileError(layer, "is not one picture. The layer comes first, then the clip")
-    if output.may_be_video and not over and options.encoding().codec not in _EXACT_CODECS:
+    if output.may_be_video and not over and options.encoding().codec not in EXACT_CODECS:
         job.notes.append("this video may not keep the layer's exact values, such as labels. --codec ffv1 does")
     sheets = pairing.match(Sheets(layers, over, interpolation), frames)
     crossings = Crossings(motion.steps(job, frames, for_pictures=False), _anchor(frames, at))

@@ -77,9 +77,14 @@ def check_sizes(n: int, clip: Clip, array: Pixels, other: Clip, its_array: Pixel
         raise FileError(clip.name(n), f"{problem}. They must match")
 
 
+def across_channels(combine: np.ufunc, colours: np.ndarray) -> np.ndarray:
+    """H,W from H,W,C. NumPy's own reduction is ten times slower along so short an axis."""
+    return functools.reduce(combine, np.moveaxis(colours, 2, 0))
+
+
 def whites(device: Device, mask: Frame) -> np.ndarray:
     """Where a mask is over half of its own white, which is 1 in some masks and 255 in others."""
-    levels = functools.reduce(np.maximum, np.moveaxis(on_host(device, mask).colours, 2, 0))
+    levels = across_channels(np.maximum, on_host(device, mask).colours)
     return levels > levels.max() / 2
 
 

@@ -1,6 +1,5 @@
 """The clips of `warpcli propagate`."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpcli.clips import Clip, Need, Recurrent
-from warpcli.clips.colour import check_is_colour, check_sizes, grid_of, on_host, to_rgb
+from warpcli.clips.colour import across_channels, check_is_colour, check_sizes, grid_of, on_host, to_rgb
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.motion import Flow
 from warpcli.clips.reading import untouched_among_new
@@ -129,7 +128,7 @@ class Sheets(Clip):
 
 def _cover(layer: Picture, by_alpha: bool) -> float:
     """The share of its pixels that are not blank."""
-    shown = layer.pixels[..., -1] if by_alpha else functools.reduce(np.logical_or, np.moveaxis(layer.colours, 2, 0))
+    shown = layer.pixels[..., -1] if by_alpha else across_channels(np.logical_or, layer.colours)
     return np.count_nonzero(shown) / shown.size
 
 
@@ -156,7 +155,7 @@ def _as_overlay(layer: Picture, has_labels: bool) -> Picture:
         is_grey = bool((layer.colours == layer.colours[..., :1]).all())
         layer, has_labels = Picture(layer.colours[..., 0] if is_grey else layer.colours), has_labels or is_grey
     if layer.channels > 1:
-        colours, cover = layer.pixels, layer.pixels.any(axis=2)
+        colours, cover = layer.pixels, across_channels(np.logical_or, layer.pixels)
     elif layer.palette is not None:
         colours, cover = layer.without_palette().colours, layer.colours[..., 0] != 0
     elif _is_matte(levels := layer.colours[..., 0]):

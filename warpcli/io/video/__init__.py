@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Y4M = "yuv4mpegpipe"
 QUICKTIMES = ("mp4", "mov")
 UNTIMED = ("avi", "mxf")  # they have no timestamps, so only PCM that starts with the pictures stays in step
+EXACT_CODECS = ("ffv1", "ffvhuff", "png", "qtrle", "utvideo")  # they can keep RGB as it is
 # suffix: (FFmpeg's name for the container, the usual encoder)
 CONTAINERS = {
     ".mp4": ("mp4", "libx264"),

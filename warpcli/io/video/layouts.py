@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import av
 
+from warpcli.io.video import EXACT_CODECS
 from warpcli.io.video.frames import has_alpha, is_grey, planar_name, plane_format
 from warpcli.io.video.planes import PlaneFormat
 
-_LOSSLESS = {"ffv1", "ffvhuff", "png", "rawvideo", "utvideo", "libx264rgb", "qtrle"}
+_LOSSLESS = {*EXACT_CODECS, "rawvideo", "libx264rgb"}
 
 
 def usual(encoder: str, offered: Sequence[str], deep: bool, odd: bool, alpha: bool) -> str:
