@@ -242,13 +242,13 @@ def test_a_jpeg_that_is_kept_is_not_encoded_again(cli):
     assert list(contents("frames_retimed").values())[::2] == list(contents("frames").values())
 
 
-def test_jpegs_that_lie_on_their_side_are_all_stood_upright(cli):
+def test_jpegs_that_lie_on_their_side_are_all_stood_upright(cli, device):
     Path("frames").mkdir()
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     for time in (0, 1):
         Image.fromarray(np.rot90(PAN.frame(time))).save(f"frames/{time}.jpg", exif=exif, quality=95)
-    cli("retime", "frames", "--speed", "0.5")
+    cli("retime", "frames", "--speed", "0.5", "--device", device)
     stored = [np.array(Image.open(path)) for path in sorted(Path("frames_retimed").glob("*.jpg"))]
     assert_shows(stored, PAN, [0, 0.5, 1], least=24)
 
