@@ -1,12 +1,32 @@
-"""A pool of threads that makes do with as many as the system grants, even none."""
+"""Threads as the system grants them: their priority, and a pool that makes do even with none."""
 
+import contextlib
+import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
+
+
+@contextlib.contextmanager
+def keeping_priority() -> Iterator[None]:
+    """Undoes a library's move of this thread, and of those that it starts, to Linux's real-time scheduling."""
+    if not hasattr(os, "sched_getscheduler"):
+        yield
+        return
+    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+    try:
+        yield
+    finally:
+        if (taken := os.sched_getscheduler(0)) != policy:
+            for thread in (int(task.name) for task in Path("/proc/self/task").iterdir()):
+                with contextlib.suppress(ProcessLookupError):
+                    if os.sched_getscheduler(thread) == taken:
+                        os.sched_setscheduler(thread, policy, priority)
 
 
 class Threads:

@@ -1,5 +1,7 @@
 """Masters, alpha, HDR and the picture's shape."""
 
+import contextlib
+import os
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from tests.video.programs import PICTURES, TONE, X265, ffmpeg, frames, picture, 
 from warpcli import io
 from warpcli.io.video.codecs import PROFILES
 from warpcli.io.video.probe import probe
+from warpcli.io.video.writer import Writer
 
 LEFT_CLEAR = "-vf \"format=rgba,geq=r=200:g=90:b=40:a='255*gte(X,W/2)'\""
 HDR = "-pix_fmt yuv420p10le -color_primaries bt2020 -color_trc smpte2084 -colorspace bt2020nc"
@@ -313,3 +316,19 @@ def test_a_palettes_alpha_is_kept_or_named(cli, clear):
 def test_a_default_mxf_is_not_held_to_what_browsers_play(cli):
     write_frames("frames", [1], (120, 256))
     assert not warnings(cli("shift", "frames", *STILL, "-o", "out.mxf"))
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getscheduler") or os.geteuid(), reason="only root on Linux is affected")
+def test_av1_does_not_take_real_time_priority(cli, monkeypatch):
+    policies, finish = set(), Writer.finish
+
+    def look_and_finish(writer):
+        for task in Path("/proc/self/task").iterdir():
+            with contextlib.suppress(ProcessLookupError):
+                policies.add(os.sched_getscheduler(int(task.name)))
+        finish(writer)
+
+    monkeypatch.setattr(Writer, "finish", look_and_finish)
+    ffmpeg(f"{PICTURES} {TONE} -t 0.2 a.mkv")
+    cli("shift", "a.mkv", *STILL, "-o", "out.mkv", "--codec", "av1")
+    assert policies and os.SCHED_FIFO not in policies

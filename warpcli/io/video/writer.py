@@ -19,6 +19,7 @@ from warpcli.io.video.losses import EVENED
 from warpcli.io.video.output import VideoOutput
 from warpcli.io.video.pyav import failing_as, open_input, picture_of
 from warpcli.io.video.tracks import Tracks
+from warpcli.threads import keeping_priority
 
 CANNOT_ENCODE = "cannot be encoded ({}). Choose another --codec, --pixel-format or suffix"
 
@@ -110,7 +111,9 @@ class Writer:
         frame.color_primaries, frame.color_trc = coder.color_primaries, coder.color_trc
         self._durations[frame.pts] = end - start
         self._count += 1
-        self._mux(self._stream.encode(frame))
+        with keeping_priority():  # under root, SVT-AV1 opens by putting itself above every other program
+            packets = self._stream.encode(frame)
+        self._mux(packets)
 
     def finish(self) -> None:
         if not self._count:
