@@ -1,5 +1,6 @@
 """Video as it is recorded and cut: where it starts, how its clock runs, and whether it is whole."""
 
+import contextlib
 from pathlib import Path
 
 import av
@@ -268,6 +269,18 @@ def test_a_broadcast_that_ends_between_two_packets_of_a_frame(refused, codec):
         last = [packet for packet in file.demux() if packet.is_keyframe][-1]
     Path("cut.ts").write_bytes(Path("whole.ts").read_bytes()[: last.pos + last.size // 376 * 188])
     assert "cut" in refused("shift", "cut.ts", *STILL, "-o", "out.mp4")
+
+
+@pytest.mark.parametrize("count", range(19, 24))
+def test_a_cut_last_frame_of_h264_is_found_however_the_threads_run(cli, count):
+    ffmpeg(f"{PICTURES} -frames {count} -s 640x480 {OPEN_GOPS['h264']} -crf 10 whole.ts")
+    with av.open("whole.ts") as file:
+        last = [packet for packet in file.demux() if packet.size][-1]
+    Path("cut.ts").write_bytes(Path("whole.ts").read_bytes()[: last.pos + last.size // 376 * 188])
+    video = probe("cut.ts", 10**6)
+    for _ in range(10):
+        with contextlib.closing(Reader(video, 10**6)) as reader, pytest.raises(FileError, match="cannot be decoded"):
+            list(map(reader.read, range(len(video))))
 
 
 def test_flat_pictures_do_not_pass_for_a_transport_streams_packets(cli):

@@ -65,8 +65,7 @@ def decode(
             return
         for packet in _without_leading(packets, earliest):
             yield from ((number, frame) for frame in decoder.decode(packet))
-        yield from ((number, frame) for frame in decoder.decode(None))
-        decoder.flush_buffers()
+        yield from ((number, frame) for frame in _drain(decoder))
 
 
 def is_before(packet: Any, time: int | None) -> bool:
@@ -75,6 +74,19 @@ def is_before(packet: Any, time: int | None) -> bool:
     if packet.pts is None:  # FFmpeg reads a time before 0 in Matroska as none
         return packet.stream.container.format.name.startswith("matroska")
     return packet.pts < time
+
+
+def _drain(decoder: Any) -> list[av.VideoFrame]:
+    """The frames that are left. H.264 would put out the last one before its thread has marked it as cut short."""
+    frames = []
+    if decoder.name == "h264" and decoder.is_open:
+        decoder.skip_frame = "ALL"  # or a packet with no picture would be an error
+        for _ in range(decoder.thread_count):  # each waits for one thread
+            frames += decoder.decode(av.Packet(b"\0"))
+        decoder.skip_frame = "DEFAULT"
+    frames += decoder.decode(None)
+    decoder.flush_buffers()
+    return frames
 
 
 def _without_strays(packets: Packets, strays: list[Any] | None) -> Packets:
