@@ -188,6 +188,14 @@ def test_bad_input_is_named(cli, refused):
     assert "frames/0002.png" in refused("propagate", "mask.png", "frames", "--frames", 3)
 
 
+def test_a_palette_whose_first_colour_is_the_mark_is_not_called_gone(cli):
+    PAN.write("frames", range(2))
+    layer = Image.fromarray((box(PAN, 0, (40, 40), 16) == 0).astype(np.uint8))
+    layer.putpalette([255, 0, 0, 0, 0, 0])
+    layer.save("mask.png")
+    assert "is gone" not in cli("propagate", "mask.png", "frames", "--interpolation", "bilinear").err
+
+
 @pytest.mark.parametrize("mode", ["L", "P", "RGBA"])
 def test_a_layer_that_is_blank_or_mostly_gone_is_told(cli, mode):
     scene = Scene(pan=(4, 0))

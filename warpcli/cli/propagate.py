@@ -50,7 +50,7 @@ def command(
     if layers.timeline.form != "file":
         raise FileError(layer, "is not one picture. The layer comes first, then the clip")
     if output.may_be_video and not over and options.encoding().codec not in EXACT_CODECS:
-        job.notes.append("this video may not keep the layer's exact values, such as labels. --codec ffv1 does")
+        job.notes.append("this video may not keep the exact values of labels. An .mkv with --codec ffv1 does")
     sheets = pairing.match(Sheets(layers, over, interpolation), frames)
     crossings = Crossings(motion.steps(job, frames, for_pictures=False), _anchor(frames, at))
     carried = Propagated(Tracks(frames, crossings), sheets)

@@ -120,10 +120,12 @@ class Sheets(Clip):
         if self.over:
             check_is_colour(self, n, layer)
             layer = _as_overlay(layer, has_labels)
-        by_alpha = _is_clear_somewhere(layer)
-        if not (cover := _cover(layer, by_alpha)):
+        interpolation = self.interpolation or ("nearest" if has_labels else "bilinear")
+        sampled = layer if interpolation == "nearest" else layer.without_palette()
+        by_alpha = _is_clear_somewhere(sampled)
+        if not (cover := _cover(sampled, by_alpha)):
             device.notes.append(f"{self.name(n)} is blank, so there is nothing to carry")
-        return Sheet(layer, self.interpolation or ("nearest" if has_labels else "bilinear"), cover, by_alpha)
+        return Sheet(layer, interpolation, cover, by_alpha)
 
 
 def _cover(layer: Picture, by_alpha: bool) -> float:
