@@ -332,3 +332,13 @@ def test_av1_does_not_take_real_time_priority(cli, monkeypatch):
     ffmpeg(f"{PICTURES} {TONE} -t 0.2 a.mkv")
     cli("shift", "a.mkv", *STILL, "-o", "out.mkv", "--codec", "av1")
     assert policies and os.SCHED_FIFO not in policies
+
+
+def test_av1_at_its_limits(cli, refused):
+    ffmpeg(f"{PICTURES} -t 0.2 a.mkv")
+    job = ("shift", "a.mkv", *STILL, "--codec", "av1")
+    for crf in (0, 18):
+        assert "Svt" not in cli(*job, "--crf", crf, "-o", f"{crf}.mkv").err
+    assert Path("0.mkv").stat().st_size > Path("18.mkv").stat().st_size
+    cli(*job, "--fps", 240, "-o", "fast.mkv")
+    assert "up to 240 frames a second, not 241" in refused(*job, "--fps", 241, "-o", "faster.mkv")

@@ -14,7 +14,6 @@ def main(arguments: list[str] | None = None) -> None:
         _open_closed_streams()
     # Frames are the parallelism, and NumPy starts sooner without a pool of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder prints a page unless told to keep to errors
 
     from warpcli.run import tuning
 

@@ -101,7 +101,8 @@ class Codec(NamedTuple):
         """`parameters` are in the syntax of the encoder's own library."""
         options = dict(_OPTIONS.get(self.encoder, {}))
         if self.has_crf:
-            options["crf"] = str(self.crf if crf is None else crf)
+            lowest = int(self.encoder == "libsvtav1")  # which takes 0 for its default of 35
+            options["crf"] = str(self.crf if crf is None else max(crf, lowest))
         elif self.encoder.startswith(_WITH_QUANTISER):
             options |= {"qmin": "2", "qmax": "2"}
         if fitting := [each for each in PROFILES.values() if each.encoder == self.encoder and layout in each.formats]:

@@ -11,6 +11,7 @@ from warpcli.io.video.frames import FULL_RANGE
 BT601 = 5
 MATROSKAS = ("matroska", "webm")
 MXF_RATES = (*map(Fraction, (24, 25, 30, 48, 50, 60)), *(Fraction(1000 * rate, 1001) for rate in (24, 30, 48, 60)))
+FASTEST_AV1 = 240  # frames a second, in SVT-AV1
 ONE_RATE_ENCODERS = ("mpeg1video", "mpeg2video", "mpeg4", "mjpeg", "dvvideo")
 
 # FFmpeg's list of what a container holds is empty for some, and too long for QuickTime.

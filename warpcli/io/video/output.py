@@ -14,7 +14,16 @@ from warpcli.io.images.profiles import cicp_of
 from warpcli.io.video import QUICKTIMES, UNTIMED, USUAL_RATE, WRITTEN, Y4M, Colours, Encoding, Video
 from warpcli.io.video.codecs import PROFILES, Codec
 from warpcli.io.video.frames import FULL_RANGE, has_alpha, is_deep, is_grey, plane_format
-from warpcli.io.video.holding import BT601, MATROSKAS, MXF_RATES, ONE_RATE_ENCODERS, holds, refusal, signalled
+from warpcli.io.video.holding import (
+    BT601,
+    FASTEST_AV1,
+    MATROSKAS,
+    MXF_RATES,
+    ONE_RATE_ENCODERS,
+    holds,
+    refusal,
+    signalled,
+)
 from warpcli.io.video.layouts import equal_to, is_yuv, nearest_to, usual
 from warpcli.io.video.light import FOURCCS
 from warpcli.io.video.planes import PlaneFormat
@@ -47,6 +56,9 @@ class VideoOutput:
         if self.container == "mxf" and self.rate not in MXF_RATES:
             problem = f"MXF cannot hold {float(self.rate):g} frames a second"
             raise FileError(self.name, f"{problem}. End the name in .mov, or give --fps")
+        if self.codec.encoder == "libsvtav1" and self.rate > FASTEST_AV1:
+            problem = f"AV1 is encoded at up to {FASTEST_AV1} frames a second, not {float(self.rate):g}"
+            raise FileError(self.name, f"{problem}. Give --fps, or --codec hevc or vp9")
         self.layout(deep=False, odd=False, alpha=False)
 
     @property
