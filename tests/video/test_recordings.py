@@ -283,6 +283,30 @@ def test_a_cut_last_frame_of_h264_is_found_however_the_threads_run(cli, count):
             list(map(reader.read, range(len(video))))
 
 
+@pytest.mark.parametrize("kind", ["a.mkv", "a.mkv|", "a.ts"])
+@pytest.mark.parametrize("lost", [13, 28])
+def test_frames_that_damage_hides_get_a_warning(cli, kind, lost):
+    name, container = kind.rstrip("|"), "mpegts" if kind == "a.ts" else "matroska -cluster_time_limit 380"
+    piped = ffmpeg(f"{PICTURES} -t 1.2 -c:v libx264 -g 10 -bf 0 -f {container} {'-' if kind != name else name}")
+    Path(name).write_bytes(data := piped or Path(name).read_bytes())
+    assert not probe(name, 10**6).warnings
+    with av.open(name) as file:
+        start, end = (packet.pos - 3 * (kind != "a.ts") for packet in [*file.demux()][lost : lost + 2])
+    Path(name).write_bytes(data[:start] + bytes(end - start) + data[end:])
+    video = probe(name, 10**6)
+    assert len(video) < 30 and [said.split(",")[0] for said in video.warnings] == [
+        f"{name}: is damaged after frame {lost // 10 * 10 + 1}"
+    ]
+
+
+def test_whole_files_with_gaps_or_joins_are_not_called_damaged(cli):
+    ffmpeg(f"{PICTURES} {TONE} -t 1.2 -vf select='not(between(n\\,5\\,15))' -fps_mode vfr gap.mkv")
+    ffmpeg(f"{PICTURES} -t 1.2 -c:v libx264 -g 10 -f segment -segment_time 0.4 part%d.ts")
+    join("joined.ts", *sorted(Path().glob("part*.ts")))
+    videos = [probe(name, 10**6) for name in ("gap.mkv", "joined.ts")]
+    assert [(len(video), video.warnings) for video in videos] == [(19, ()), (30, ())]
+
+
 def test_flat_pictures_do_not_pass_for_a_transport_streams_packets(cli):
     ffmpeg("-f lavfi -i color=0x404040:s=320x240:d=0.2 -pix_fmt yuv420p grey.y4m")
     assert b"G" * 999 in Path("grey.y4m").read_bytes()

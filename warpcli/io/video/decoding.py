@@ -1,6 +1,7 @@
 """Which of a picture stream's packets can be decoded, and the frames that they give."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import dropwhile, groupby, islice
 from typing import Any
 
@@ -16,14 +17,22 @@ ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 Packets = Iterator[Any]
 
 
+@dataclass
+class Mishaps:
+    """The packets at which frames go missing."""
+
+    strays: list[Any] = field(default_factory=list)  # they come too late
+    after_losses: list[Any] = field(default_factory=list)
+
+
 def alpha_decoder(stream: Any) -> Any:
     own, decoder = stream.codec_context, av.CodecContext.create(ALPHA_DECODERS[stream.codec_context.name], "r")
     decoder.options = dict(own.options)
     return decoder
 
 
-def recordings(stream: Any, first: int = 0, strays: list[Any] | None = None) -> Iterator[tuple[int, Packets]]:
-    """Each recording's number and packets, from where the file now stands. `strays` gets those that come too late."""
+def recordings(stream: Any, mishaps: Mishaps, first: int = 0) -> Iterator[tuple[int, Packets]]:
+    """Each recording's number and packets, from where the file now stands."""
     name, second = stream.container.format.name, round(1 / stream.time_base)
     number, before, since_loss, longest = first, None, 3, LONGEST_GAP_S * second
 
@@ -33,12 +42,15 @@ def recordings(stream: Any, first: int = 0, strays: list[Any] | None = None) -> 
         if (time := packet.dts) is None:
             return number
         step, before = 0 if before is None else time - before, time
+        is_broken = since_loss < 3  # FFmpeg says that packets were lost up to two packets early
         if 0 <= step <= longest:
+            # It says so too where the segments of one recording meet, but there the clock skips nothing.
+            if is_broken and packet.duration and step > 1.5 * packet.duration:
+                mishaps.after_losses.append(packet)
             return number
         if name in BROADCAST:
             # Careless muxers step back a little between key frames, and a clock may jump ahead within one recording.
-            # But not where packets were lost, which FFmpeg says up to two packets early.
-            is_broken = since_loss < 3
+            # But not where packets were lost.
             number += step < (0 if packet.is_keyframe or is_broken else -second / 2)
             number += step > longest and is_broken
         else:
@@ -48,7 +60,7 @@ def recordings(stream: Any, first: int = 0, strays: list[Any] | None = None) -> 
     packets = packets_of(stream.container, stream)
     if name.startswith("mov"):  # it holds one recording, though its edits step back to their key frames
         return iter([(first, packets)])
-    return groupby(_without_strays(packets, strays) if name == "mpegts" else packets, number_of)
+    return groupby(_without_strays(packets, mishaps.strays) if name == "mpegts" else packets, number_of)
 
 
 def decode(
@@ -56,7 +68,7 @@ def decode(
 ) -> Iterator[tuple[int, av.VideoFrame]]:
     """Each frame with its recording's number, from the start of the file, or from a key frame that was sought."""
     earliest: int | None
-    for number, packets in recordings(stream, key.recording if key else 0):
+    for number, packets in recordings(stream, Mishaps(), key.recording if key else 0):
         if key and number == key.recording:
             packets, earliest = _from_key(packets, key), key.pts
         elif number < len(known):
@@ -89,14 +101,14 @@ def _drain(decoder: Any) -> list[av.VideoFrame]:
     return frames
 
 
-def _without_strays(packets: Packets, strays: list[Any] | None) -> Packets:
+def _without_strays(packets: Packets, strays: list[Any]) -> Packets:
     """If a recording numbers its tracks anew, FFmpeg holds the last packet before it until the file ends."""
     position = 0
     for packet in packets:
         if packet.pos is None or packet.pos >= position:
             position = packet.pos or position
             yield packet
-        elif strays is not None:
+        else:
             strays.append(packet)
 
 

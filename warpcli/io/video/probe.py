@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import islice, pairwise
@@ -16,10 +17,10 @@ from warpcli.io.files import FormatError, check_size
 from warpcli.io.libraries import unsupported
 from warpcli.io.video import Y4M, KeyFrame, Video, check_whole
 from warpcli.io.video.clock import BROADCAST, LONGEST_GAP_S, Clock, Recording, Spans, close_up
-from warpcli.io.video.decoding import ALPHA_DECODERS, Packets, alpha_decoder, decode, is_before, recordings
+from warpcli.io.video.decoding import ALPHA_DECODERS, Mishaps, Packets, alpha_decoder, decode, is_before, recordings
 from warpcli.io.video.describe import describe
 from warpcli.io.video.pyav import DAMAGED, failing_as, picture_stream, summary
-from warpcli.io.video.whole import cut_short, is_another_flv_after
+from warpcli.io.video.whole import cut_short, damage_in_matroska, is_another_flv_after
 
 _FRAMES_TRIED = 16  # more than any codec holds back to reorder
 _PROGRESSIVE = (0, 1)  # FFmpeg's field orders: unknown, and progressive
@@ -33,7 +34,7 @@ class _Scan:
     recordings: list[Recording] = field(default_factory=list)
     spans: list[Spans] = field(default_factory=list)  # for each recording
     key_frames: list[KeyFrame] = field(default_factory=list)
-    strays: list[Any] = field(default_factory=list)
+    mishaps: Mishaps = field(default_factory=Mishaps)
     first_frame: av.VideoFrame | None = None
     first_packet: Any = None
     last_packet: Any = None
@@ -49,7 +50,7 @@ def probe(path: str, max_pixels: int) -> Video:
         for track in stream.container.streams.audio:
             track.discard = Discard.all
         try:
-            for number, packets in recordings(stream, strays=scan.strays):
+            for number, packets in recordings(stream, scan.mishaps):
                 _scan_recording(scan, number, packets, codec)
         finally:
             _check_one_codec(stream)
@@ -62,6 +63,7 @@ def probe(path: str, max_pixels: int) -> Video:
             for frame in _alone(scan.first_packet, alpha_decoder(stream)) or ():
                 fields["pixel_format"] = frame.format.name
         sounds = [track.start_time * track.time_base for track in stream.container.streams.audio if _has_start(track)]
+        damage = _damage(scan, stream, path, fields["rate"])
         spans, can_seek = _confirm(scan, stream, path, max_pixels)
     unit = fields["time_base"]
     gap = LONGEST_GAP_S / unit if container in BROADCAST else None
@@ -71,7 +73,11 @@ def probe(path: str, max_pixels: int) -> Video:
     if clock.jumps:
         count = f"{clock.jumps:,} times" if clock.jumps > 1 else "once"
         fields["warnings"] += (f"{path}: its clock jumps {count}, so the parts were joined end to end",)
-    if scan.strays:
+    if damage is not None:
+        sound = [clock.closed_up(key.recording, key.pts) for key in scan.key_frames if (key.position or 0) < damage]
+        place = f"after frame {bisect_left(times, sound[-1]) + 1:,}" if sound else "at its start"
+        fields["warnings"] += (f"{path}: is damaged {place}, so frames are missing or spoilt. Copy or export it again",)
+    if scan.mishaps.strays:
         fields["warnings"] += (f"{path}: its tracks are numbered anew, and the last frame before that was left out",)
     if container == "flv" and is_another_flv_after(path, scan.last_packet.pos):
         fields["warnings"] += (f"{path}: another FLV file is joined to its end, and was left out. Give each by itself",)
@@ -147,6 +153,15 @@ def _check_end(container: Any, last: Any) -> None:
     name = container.format.name
     if last and (last.pos + last.size != container.size if name in (Y4M, "dv") else last.is_corrupt):
         raise cut_short("it ends in the middle of a frame")
+
+
+def _damage(scan: _Scan, stream: Any, path: str, rate: Fraction) -> int | None:
+    """The byte near which FFmpeg first skipped frames that it could not find."""
+    if losses := scan.mishaps.after_losses:
+        return losses[0].pos or 0
+    length = (stream.container.duration or math.inf) / av.time_base
+    may_lack_frames = sum(map(len, scan.spans)) + 1 < length * rate  # the search takes as long as a probe
+    return damage_in_matroska(path) if may_lack_frames and stream.container.format.name.startswith("matroska") else None
 
 
 def _confirm(scan: _Scan, stream: Any, path: str, max_pixels: int) -> tuple[list[Spans], bool]:

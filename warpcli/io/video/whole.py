@@ -7,6 +7,7 @@ import os
 import re
 import struct
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -67,22 +68,32 @@ def _iso(file: BinaryIO, size: int, head: bytes) -> int:
     return end + 8 * (last[4:8] == b"moof")  # a fragment's samples must follow it
 
 
-def _matroska(file: BinaryIO, size: int, head: bytes) -> int:
-    def element(head: bytes) -> int:
-        start = 9 - head[0].bit_length()
-        if start > 4:
-            return 0
-        width = 9 - head[start].bit_length()
-        unknown = (1 << 7 * width) - 1
-        length = int.from_bytes(head[start : start + width]) & unknown
-        # A live recording does not say how long these two are, so their children are walked instead.
-        return start + width + (0 if length == unknown and head[:4] in (_SEGMENT, _CLUSTER) else length)
+def _element(head: bytes, enters: bool = False) -> int:
+    """Its length, or only its head's for a segment or a cluster that is entered."""
+    start = 9 - head[0].bit_length()
+    if start > 4:
+        return 0
+    width = 9 - head[start].bit_length()
+    unknown = (1 << 7 * width) - 1
+    length = int.from_bytes(head[start : start + width]) & unknown
+    enters |= length == unknown  # a live recording does not say how long these two are
+    return start + width + (0 if enters and head[:4] in (_SEGMENT, _CLUSTER) else length)
 
+
+def _matroska(file: BinaryIO, size: int, head: bytes) -> int:
     segment = head.find(_SEGMENT)
     if segment < 0:
         return 0
-    length = element(head[segment:].ljust(16, b"\0"))
-    return segment + length if length > 12 else _walk(file, size, segment, element)[0]
+    length = _element(head[segment:].ljust(16, b"\0"))
+    return segment + length if length > 12 else _walk(file, size, segment, _element)[0]
+
+
+def damage_in_matroska(path: str) -> int | None:
+    """Where its chain of blocks breaks. FFmpeg goes on from the next cluster."""
+    with Path(path).open("rb") as file:
+        size = _matroska(file, os.fstat(file.fileno()).st_size, file.read(HEAD_BYTES))
+        end, last = _walk(file, size, 0, partial(_element, enters=True))
+    return None if end == size else end - _element(last, enters=True)
 
 
 def _avi(file: BinaryIO, size: int, head: bytes) -> int:
