@@ -77,7 +77,7 @@ def decode(
             return
         for packet in _without_leading(packets, earliest):
             yield from ((number, frame) for frame in decoder.decode(packet))
-        yield from ((number, frame) for frame in _drain(decoder))
+        yield from ((number, frame) for frame in _drain(stream, decoder))
 
 
 def is_before(packet: Any, time: int | None) -> bool:
@@ -88,13 +88,15 @@ def is_before(packet: Any, time: int | None) -> bool:
     return packet.pts < time
 
 
-def _drain(decoder: Any) -> list[av.VideoFrame]:
+def _drain(stream: Any, decoder: Any) -> list[av.VideoFrame]:
     """The frames that are left. H.264 would put out the last one before its thread has marked it as cut short."""
     frames = []
     if decoder.name == "h264" and decoder.is_open:
+        empty = av.Packet(b"\0")
+        empty.time_base = stream.time_base  # which its frames are given
         decoder.skip_frame = "ALL"  # or a packet with no picture would be an error
         for _ in range(decoder.thread_count):  # each waits for one thread
-            frames += decoder.decode(av.Packet(b"\0"))
+            frames += decoder.decode(empty)
         decoder.skip_frame = "DEFAULT"
     frames += decoder.decode(None)
     decoder.flush_buffers()
