@@ -302,9 +302,20 @@ def test_frames_that_damage_hides_get_a_warning(cli, kind, lost):
 def test_whole_files_with_gaps_or_joins_are_not_called_damaged(cli):
     ffmpeg(f"{PICTURES} {TONE} -t 1.2 -vf select='not(between(n\\,5\\,15))' -fps_mode vfr gap.mkv")
     ffmpeg(f"{PICTURES} -t 1.2 -c:v libx264 -g 10 -f segment -segment_time 0.4 part%d.ts")
-    join("joined.ts", *sorted(Path().glob("part*.ts")))
-    videos = [probe(name, 10**6) for name in ("gap.mkv", "joined.ts")]
-    assert [(len(video), video.warnings) for video in videos] == [(19, ()), (30, ())]
+    ffmpeg(f"{PICTURES} -t 1.2 -vf select='mod(n\\,2)' -fps_mode vfr -c:v libx264 -g 5 sparse.mkv")
+    ffmpeg("-i sparse.mkv -c copy -f segment -segment_time 0.3 sparse%d.ts")
+    for name in ("part", "sparse"):
+        join(f"joined_{name}.ts", *sorted(Path().glob(f"{name}?.ts")))
+    videos = [probe(name, 10**6) for name in ("gap.mkv", "joined_part.ts", "joined_sparse.ts")]
+    assert [(len(video), video.warnings) for video in videos] == [(19, ()), (30, ()), (15, ())]
+
+
+def test_a_live_recording_that_loses_a_whole_cluster_gets_a_warning(cli):
+    data = ffmpeg(f"{PICTURES} -t 1.2 -c:v libx264 -g 10 -bf 0 -f matroska -cluster_time_limit 380 -")
+    cluster = data.find(b"\x1f\x43\xb6\x75", len(data) // 4)
+    Path("a.mkv").write_bytes(data[:cluster] + bytes(64) + data[cluster + 64 :])
+    video = probe("a.mkv", 10**6)
+    assert len(video) == 20 and "is damaged after frame 1," in video.warnings[0]
 
 
 def test_flat_pictures_do_not_pass_for_a_transport_streams_packets(cli):

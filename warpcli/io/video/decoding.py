@@ -18,11 +18,20 @@ Packets = Iterator[Any]
 
 
 @dataclass
-class Mishaps:
-    """The packets at which frames go missing."""
+class Break:
+    """Where FFmpeg says that packets were lost. It says so too where segments meet, each with a key frame first."""
 
-    strays: list[Any] = field(default_factory=list)  # they come too late
-    after_losses: list[Any] = field(default_factory=list)
+    position: int
+    skips_time: bool = False
+    has_key_frame: bool = False
+
+
+@dataclass
+class Mishaps:
+    """Where frames may go missing."""
+
+    strays: list[Any] = field(default_factory=list)  # the packets that come too late
+    breaks: list[Break] = field(default_factory=list)
 
 
 def alpha_decoder(stream: Any) -> Any:
@@ -39,14 +48,16 @@ def recordings(stream: Any, mishaps: Mishaps, first: int = 0) -> Iterator[tuple[
     def number_of(packet: Any) -> int:
         nonlocal number, before, since_loss
         since_loss = 0 if packet.is_corrupt else since_loss + 1
+        if packet.is_corrupt:
+            mishaps.breaks.append(Break(packet.pos or 0))
         if (time := packet.dts) is None:
             return number
         step, before = 0 if before is None else time - before, time
         is_broken = since_loss < 3  # FFmpeg says that packets were lost up to two packets early
+        if is_broken:
+            mishaps.breaks[-1].skips_time |= 0 < 1.5 * (packet.duration or 0) < step <= longest
+            mishaps.breaks[-1].has_key_frame |= packet.is_keyframe
         if 0 <= step <= longest:
-            # It says so too where the segments of one recording meet, but there the clock skips nothing.
-            if is_broken and packet.duration and step > 1.5 * packet.duration:
-                mishaps.after_losses.append(packet)
             return number
         if name in BROADCAST:
             # Careless muxers step back a little between key frames, and a clock may jump ahead within one recording.

@@ -74,7 +74,7 @@ def probe(path: str, max_pixels: int) -> Video:
         count = f"{clock.jumps:,} times" if clock.jumps > 1 else "once"
         fields["warnings"] += (f"{path}: its clock jumps {count}, so the parts were joined end to end",)
     if damage is not None:
-        sound = [clock.closed_up(key.recording, key.pts) for key in scan.key_frames if (key.position or 0) < damage]
+        sound = [clock.closed_up(key.recording, key.pts) for key in scan.key_frames if (key.position or 0) <= damage]
         place = f"after frame {bisect_left(times, sound[-1]) + 1:,}" if sound else "at its start"
         fields["warnings"] += (f"{path}: is damaged {place}, so frames are missing or spoilt. Copy or export it again",)
     if scan.mishaps.strays:
@@ -157,10 +157,10 @@ def _check_end(container: Any, last: Any) -> None:
 
 def _damage(scan: _Scan, stream: Any, path: str, rate: Fraction) -> int | None:
     """The byte near which FFmpeg first skipped frames that it could not find."""
-    if losses := scan.mishaps.after_losses:
-        return losses[0].pos or 0
+    if losses := [each.position for each in scan.mishaps.breaks if each.skips_time and not each.has_key_frame]:
+        return losses[0]
     length = (stream.container.duration or math.inf) / av.time_base
-    may_lack_frames = sum(map(len, scan.spans)) + 1 < length * rate  # the search takes as long as a probe
+    may_lack_frames = sum(map(len, scan.spans)) + 1 < length * rate  # the search is slower than the rest of a probe
     return damage_in_matroska(path) if may_lack_frames and stream.container.format.name.startswith("matroska") else None
 
 

@@ -3,6 +3,7 @@
 Each function here gives the size that a file of its kind declares, or 0 where it cannot tell.
 """
 
+import mmap
 import os
 import re
 import struct
@@ -89,11 +90,12 @@ def _matroska(file: BinaryIO, size: int, head: bytes) -> int:
 
 
 def damage_in_matroska(path: str) -> int | None:
-    """Where its chain of blocks breaks. FFmpeg goes on from the next cluster."""
-    with Path(path).open("rb") as file:
-        size = _matroska(file, os.fstat(file.fileno()).st_size, file.read(HEAD_BYTES))
+    """Where its chain of blocks breaks, before its declared end or before a cluster, from which FFmpeg goes on."""
+    with Path(path).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        size = _matroska(file, len(data), file.read(HEAD_BYTES))
         end, last = _walk(file, size, 0, partial(_element, enters=True))
-    return None if end == size else end - _element(last, enters=True)
+        is_whole = end == size and (data[end : end + 4] == MATROSKA or data.find(_CLUSTER, end) < 0)
+    return None if is_whole else end - _element(last, enters=True)
 
 
 def _avi(file: BinaryIO, size: int, head: bytes) -> int:
