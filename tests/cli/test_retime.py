@@ -242,6 +242,16 @@ def test_a_jpeg_that_is_kept_is_not_encoded_again(cli):
     assert list(contents("frames_retimed").values())[::2] == list(contents("frames").values())
 
 
+def test_a_jpeg_whose_exif_says_upright_is_copied(cli):
+    Path("frames").mkdir()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 1
+    for time in (0, 1):
+        Image.fromarray(PAN.frame(time)).save(f"frames/{time}.jpg", exif=exif, quality=80)
+    cli("retime", "frames", "--speed", "0.5")
+    assert Path("frames_retimed/000001.jpg").read_bytes() == Path("frames/0.jpg").read_bytes()
+
+
 def test_jpegs_that_lie_on_their_side_are_all_stood_upright(cli, device):
     Path("frames").mkdir()
     exif = Image.Exif()

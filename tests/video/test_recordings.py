@@ -262,21 +262,24 @@ def test_a_cut_file_is_an_error_and_a_whole_one_is_not(cli, refused, kind):
     assert f"{name}: is cut short" in refused("shift", name, *STILL, "-o", "out.mp4")
 
 
+def cut_within_last(is_chosen):
+    """Makes cut.ts, which ends halfway through a frame of whole.ts, though on a whole transport packet."""
+    with av.open("whole.ts") as file:
+        last = [*filter(is_chosen, file.demux())][-1]
+    Path("cut.ts").write_bytes(Path("whole.ts").read_bytes()[: last.pos + last.size // 376 * 188])
+
+
 @pytest.mark.parametrize("codec", OPEN_GOPS)
 def test_a_broadcast_that_ends_between_two_packets_of_a_frame(refused, codec):
     ffmpeg(f"{PICTURES} -frames 19 -s 320x240 {OPEN_GOPS[codec]} whole.ts")
-    with av.open("whole.ts") as file:
-        last = [packet for packet in file.demux() if packet.is_keyframe][-1]
-    Path("cut.ts").write_bytes(Path("whole.ts").read_bytes()[: last.pos + last.size // 376 * 188])
+    cut_within_last(lambda packet: packet.is_keyframe)
     assert "cut" in refused("shift", "cut.ts", *STILL, "-o", "out.mp4")
 
 
 @pytest.mark.parametrize("count", range(19, 24))
 def test_a_cut_last_frame_of_h264_is_found_however_the_threads_run(cli, count):
     ffmpeg(f"{PICTURES} -frames {count} -s 640x480 {OPEN_GOPS['h264']} -crf 10 whole.ts")
-    with av.open("whole.ts") as file:
-        last = [packet for packet in file.demux() if packet.size][-1]
-    Path("cut.ts").write_bytes(Path("whole.ts").read_bytes()[: last.pos + last.size // 376 * 188])
+    cut_within_last(lambda packet: packet.size)
     video = probe("cut.ts", 10**6)
     for _ in range(10):
         with contextlib.closing(Reader(video, 10**6)) as reader, pytest.raises(FileError, match="cannot be decoded"):

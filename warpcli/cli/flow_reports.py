@@ -118,7 +118,7 @@ def _show_info(report: Report, as_json: bool, single: bool) -> None:
 
 
 def _show_scores(report: Report, as_json: bool) -> None:
-    frames = dict(sorted((report.skipped | {outcome.n: outcome.scores for outcome in report.done}).items()))
+    frames = dict(sorted(report.frame_scores.items()))
     folders = defaultdict[str, list[Scores]](list)
     for n, scores in frames.items():
         slots = report.job.origins(n)

@@ -103,12 +103,7 @@ class Occlusions(Clip):
         note_if_unusable(forward, self.forward, n, device)
         note_if_unusable(backward, self.backward, n, device)
         returned = Warp(border="edge")(device.engine, backward.vectors, forward.vectors)
-        hidden = geometry.occluded(forward.vectors, returned)
-        if hidden.mean() > _NEARLY_ALL:
-            device.notes.append(
-                "nearly every pixel is occluded. Check that each backward flow starts on the later frame"
-            )
-        return hidden
+        return geometry.occluded(forward.vectors, returned)
 
 
 @dataclass(eq=False)
@@ -116,7 +111,11 @@ class OccludedShares(Clip):
     occlusions: Occlusions
 
     def make(self, n: int, device: Device, hidden: np.ndarray) -> dict[str, Any]:
-        return {"occluded_percent": 100 * float(hidden.mean())}
+        if (share := float(hidden.mean())) > _NEARLY_ALL:
+            device.notes.append(
+                "nearly every pixel is occluded. Check that each backward flow starts on the later frame"
+            )
+        return {"occluded_percent": 100 * share}
 
 
 @dataclass(eq=False)

@@ -58,9 +58,14 @@ class Report:
         return {stage: sum(outcome.seconds[stage] for outcome in self.outcomes) for stage in STAGES}
 
     @property
+    def frame_scores(self) -> dict[int, dict[str, Any]]:
+        """By index, with those that an earlier run finished."""
+        return self.skipped | {outcome.n: outcome.scores for outcome in self.done}
+
+    @property
     def scores(self) -> dict[str, float | None]:
         """The mean of each over the frames that have it."""
-        rows, means = [*self.skipped.values(), *(outcome.scores for outcome in self.done)], {}
+        rows, means = self.frame_scores.values(), {}
         for name in dict.fromkeys(name for row in rows for name in row):
             values = [value for row in rows if isinstance(value := row.get(name), int | float)]
             means[name] = sum(values) / len(values) if values else None

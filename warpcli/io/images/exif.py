@@ -24,6 +24,7 @@ ADOBE_MARK = re.compile(rb"(\x01\0\x02\0\x04\0\0\0|\0\x01\0\x02\0\0\0\x04)R03")
 _ADOBE_RGB = Calibration(563 / 256, (0.3127, 0.329, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06))
 # orientation: whether x and y are reversed, once 5 to 8 have swapped them
 FLIPS = {1: (0, 0), 2: (1, 0), 3: (1, 1), 4: (0, 1), 5: (0, 0), 6: (1, 0), 7: (1, 1), 8: (0, 1)}
+_TURNS = range(2, 9)  # the orientations that move a pixel
 
 
 def upright(picture: Picture, orientation: int | None = None) -> Picture:
@@ -34,7 +35,7 @@ def upright(picture: Picture, orientation: int | None = None) -> Picture:
     layers = tuple(layer._replace(pixels=turn(layer.pixels, orientation)) for layer in picture.layers)
     tags = once_turned(picture.metadata, orientation)
     pixels = turn(picture.pixels, orientation)
-    return replace(picture, pixels=pixels, layers=layers, metadata=tags, was_turned=2 <= orientation <= 8)
+    return replace(picture, pixels=pixels, layers=layers, metadata=tags, was_turned=orientation in _TURNS)
 
 
 def asked_turn(tags: Metadata) -> int:
@@ -57,7 +58,7 @@ def once_turned(tags: Metadata, orientation: int) -> Metadata:
 
 
 def turn(pixels: Pixels, orientation: int) -> Pixels:
-    if not 2 <= orientation <= 8:
+    if orientation not in _TURNS:
         return pixels
     swapped, (flip_x, flip_y) = orientation >= 5, FLIPS[orientation]
     view = (pixels.swapaxes(0, 1) if swapped else pixels)[:: -1 if flip_y else 1, :: -1 if flip_x else 1]

@@ -74,8 +74,7 @@ def probe(path: str, max_pixels: int) -> Video:
         count = f"{clock.jumps:,} times" if clock.jumps > 1 else "once"
         fields["warnings"] += (f"{path}: its clock jumps {count}, so the parts were joined end to end",)
     if damage is not None:
-        sound = [clock.closed_up(key.recording, key.pts) for key in scan.key_frames if (key.position or 0) <= damage]
-        place = f"after frame {bisect_left(times, sound[-1]) + 1:,}" if sound else "at its start"
+        place = _place_of(damage, scan.key_frames, clock, times)
         fields["warnings"] += (f"{path}: is damaged {place}, so frames are missing or spoilt. Copy or export it again",)
     if scan.mishaps.strays:
         fields["warnings"] += (f"{path}: its tracks are numbered anew, and the last frame before that was left out",)
@@ -162,6 +161,12 @@ def _damage(scan: _Scan, stream: Any, path: str, rate: Fraction) -> int | None:
     length = (stream.container.duration or math.inf) / av.time_base
     may_lack_frames = sum(map(len, scan.spans)) + 1 < length * rate  # the search is slower than the rest of a probe
     return damage_in_matroska(path) if may_lack_frames and stream.container.format.name.startswith("matroska") else None
+
+
+def _place_of(byte: int, key_frames: list[KeyFrame], clock: Clock, times: list[int]) -> str:
+    """For a message: by the last key frame up to that byte."""
+    key = next((key for key in reversed(key_frames) if (key.position or 0) <= byte), None)
+    return f"after frame {bisect_left(times, clock.closed_up(key.recording, key.pts)) + 1:,}" if key else "at its start"
 
 
 def _confirm(scan: _Scan, stream: Any, path: str, max_pixels: int) -> tuple[list[Spans], bool]:
