@@ -133,3 +133,9 @@ def test_the_bundled_models_on_photos_that_they_never_saw(data):
     }
     assert np.diff(scores["two stops darker"]) >= 6 and scores["as they are"][1] >= 28
     assert np.diff(scores["against the filter"]) >= 5 and scores["against the filter"][1] >= 32
+
+
+def test_only_grey_and_rgb_are_enhanced(refused):
+    np.save("bands.npy", np.zeros((8, 8, 5), np.uint8))
+    for look in ((), ("--like", "bands.npy")):
+        assert "bands.npy: has 5 colour channels. It must be grey or RGB" in refused("enhance", "bands.npy", *look)

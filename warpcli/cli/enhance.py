@@ -7,7 +7,8 @@ import typer
 from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import JobOptions, Sources, check_finite, with_options
 from warpcli.clips import Clip
-from warpcli.clips.enhance import Enhanced, Predicted, Steadied, Uploaded
+from warpcli.clips.colour import Uploaded
+from warpcli.clips.enhance import Enhanced, Predicted, Steadied
 from warpcli.clips.fit import FittedLooks
 from warpcli.clips.pairing import match, whole
 from warpcli.enhance import model_files

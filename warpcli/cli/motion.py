@@ -8,8 +8,9 @@ import typer
 from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import FlowFitting, FlowReading
 from warpcli.clips import Clip, pairing
+from warpcli.clips.colour import Uploaded
 from warpcli.clips.motion import Fitted
-from warpcli.clips.steps import OnDevice, Steps
+from warpcli.clips.steps import Steps
 from warpcli.flow.estimation import Preset
 
 PresetOption = Annotated[Preset, typer.Option(help="Speed against accuracy, of the flows that are estimated.")]
@@ -44,7 +45,7 @@ class MotionOptions(FlowFitting, FlowReading):
         return [Fitted(flows, firsts, self.fitting) for flows in paired]
 
     def steps(self, job: JobBuilder, frames: Clip, *, for_pictures: bool) -> Steps:
-        firsts, seconds = pairing.consecutive(OnDevice(frames))
+        firsts, seconds = pairing.consecutive(Uploaded(frames))
         if given := self.given(job, frames, firsts):
             return Steps(firsts, seconds, for_pictures, given[0], given[1])
         return Steps(firsts, seconds, for_pictures, preset=self.preset)

@@ -1,4 +1,4 @@
-"""Between RGB and a video's planes, on whichever device the job runs."""
+"""A frame in the form that a clip needs: RGB or a video's planes, on the host or on the device."""
 
 import functools
 from dataclasses import dataclass, replace
@@ -26,6 +26,16 @@ class Rgb(Clip):
         assert self.timeline.video
         with naming(self.origin(n).path):
             return replace(to_rgb(device, frame), metadata=self.timeline.video.metadata)
+
+
+@dataclass(eq=False)
+class Uploaded(Clip):
+    """Frames on the device, where several clips then find them. They lose any palette."""
+
+    source: Clip
+
+    def make(self, n: int, device: Device, frame: Frame) -> Frame:
+        return device.upload_planes(frame) if isinstance(frame, Yuv) else device.upload(frame.without_palette())
 
 
 def to_rgb(device: Device, frame: Frame) -> Picture:

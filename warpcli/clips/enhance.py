@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpcli.clips import Clip, Need
-from warpcli.clips.colour import check_is_colour, coding
+from warpcli.clips.colour import Uploaded, check_is_colour, coding
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.reading import untouched
 from warpcli.enhance import grids
@@ -24,20 +24,6 @@ class Look(NamedTuple):
     grid: np.ndarray  # K,D,Gh,Gw
     guide: LearntGuide | None = None  # None: the luma
     thumbnail: np.ndarray | None = None  # of the frame, by which a cut is found
-
-
-@dataclass(eq=False)
-class Uploaded(Clip):
-    """Grey or RGB frames on the device, where the network and the slice then both find them."""
-
-    source: Clip
-
-    def make(self, n: int, device: Device, frame: Frame) -> Frame:
-        if isinstance(frame, Yuv):
-            return device.upload_planes(frame)
-        picture = frame.without_palette()
-        check_is_colour(self, n, picture)
-        return device.upload(picture)
 
 
 @dataclass(eq=False)
@@ -58,6 +44,7 @@ class Predicted(Clip):
                 view = samples.T @ coding(self, n, frame.format).to_rgb[:3].T.astype(np.float32)
                 view = view.clip(0, 1, out=view).reshape(VIEW_SIDE, VIEW_SIDE, 3)
             else:
+                check_is_colour(self, n, frame)
                 colours = frame.with_pixels(small(frame.pixels)).straight_colours
                 view = network.view(np.broadcast_to(colours, (VIEW_SIDE, VIEW_SIDE, 3)))
             return Look(network.grid(view), network.guide, grids.thumbnail(view))

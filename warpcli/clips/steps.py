@@ -106,18 +106,8 @@ def _over_grey(picture: Picture) -> Pixels:
 
 
 @dataclass(eq=False)
-class OnDevice(Clip):
-    """Frames that the steps on both sides of them can share. They lose any palette."""
-
-    frames: Clip
-
-    def make(self, n: int, device: Device, frame: Frame) -> Frame:
-        return device.upload_planes(frame) if isinstance(frame, Yuv) else device.upload(frame.without_palette())
-
-
-@dataclass(eq=False)
 class Steps(Clip):
-    """A `Step` for each pair of frames that are `OnDevice`. Without flows that are given, it estimates its own."""
+    """A `Step` for each pair of frames that are `Uploaded`. Without flows that are given, it estimates its own."""
 
     first: Clip
     second: Clip
