@@ -111,6 +111,14 @@ def test_old_frames_that_continue_the_new_ones_are_named(cli, refused):
         assert "holds the source" in refused("retime", source, "--speed", "1/2", "-o", "./frames/")
 
 
+def test_a_pattern_beside_the_source_must_give_names_of_its_own(cli, refused):
+    PAN.write("frames", range(2))
+    slow = ("retime", "frames", "--speed", "1/2")
+    assert "holds the source" in refused(*slow, "--frames", "3", "-o", "frames/%04d.png")
+    cli(*slow, "-o", "frames/slow_%04d.png")
+    assert len(list(Path("frames").glob("slow_*"))) == 3
+
+
 def test_across_a_cut_the_nearer_frame_is_shown(cli, device):
     frames = [PAN.frame(0), PAN.frame(1), Scene(seed=5).frame(0)]
     write_pictures("frames", frames)

@@ -13,6 +13,7 @@ from warpcli.cli.options import JobOptions, parse_fraction, with_options
 from warpcli.clips.retime import Repeats, Retimed
 from warpcli.errors import FileError
 from warpcli.io.listings import Listing
+from warpcli.io.patterns import Pattern
 from warpcli.run.outputs import Output
 
 
@@ -52,11 +53,12 @@ def command(
     factor, rate = Fraction(1) if speed is None else _parse_speed(speed), options.encoding().fps
     if not (speed or rate or repeats == "smooth"):
         raise typer.BadParameter("give --fps for another frame rate, --speed for another length, or both")
-    job = JobBuilder("retime", options, {"source": source, **motion.names}, output=Output(options.output, "retimed"))
+    output = Output(options.output, "retimed")
+    job = JobBuilder("retime", options, {"source": source, **motion.names}, output=output)
     frames = job.source(many=True)
     if not frames.timeline.video:
         if options.output and frames.timeline.form != "file":
-            _check_is_elsewhere(options.output, frames.timeline)
+            _check_is_elsewhere(options.output, output.pattern, frames.timeline)
         if rate and not speed:
             job.notes.append("files have no clock, so --fps adds no frames. --speed 0.5 puts one between each two")
         rate = None
@@ -64,8 +66,10 @@ def command(
     job.run({"source": retimed}, output=retimed)
 
 
-def _check_is_elsewhere(output: str, source: Listing) -> None:
-    """A pattern is let through, since it can give the new frames names of their own."""
+def _check_is_elsewhere(output: str, pattern: Pattern | None, source: Listing) -> None:
+    """A pattern may put the new frames beside the source's, if it gives them names of their own."""
+    top = Path(output).parent if pattern else Path(output)
     for folder, own in source.folders.items():
-        if Path(output, folder).resolve() == Path(own[0].path).parent.resolve():
+        is_beside = (top / folder).resolve() == Path(own[0].path).parent.resolve()
+        if is_beside and (not pattern or any(pattern.gives(Path(slot.path).name) for slot in own)):
             raise FileError(output, "holds the source, whose sequence the new numbers would join. Name another")
