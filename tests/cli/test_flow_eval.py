@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.helpers import contents, uniform_flow, write_flows
+from tests.helpers import SAMPLES, contents, uniform_flow, write_flows
 from warpcli import io, strips
 
 UNKNOWN = (np.nan, np.nan)
@@ -90,6 +90,21 @@ def test_white_is_unmatched(cli, mask, matched, unmatched):
     assert holds(found, {"epe": 3, "epe_matched": matched, "epe_unmatched": unmatched})
 
 
+def test_one_truth_or_mask_for_many_is_told(cli):
+    write_flows("true", [1, 2])
+    write_flows("ours", [1, 2])
+    io.write_image("mask.png", np.eye(6, 8, dtype=np.uint8))
+    assert "all 2 estimates are scored against one true flow" in cli("flow", "eval", "ours", "true/0001.flo").err
+    assert "one mask serves for all 2 true flows" in cli("flow", "eval", "ours", "true", "--mask", "mask.png").err
+    assert "warning" not in cli("flow", "eval", "ours/0001.flo", "true/0001.flo", "--mask", "mask.png").err
+
+
+def test_a_photo_in_place_of_a_mask_is_told(cli):
+    photo, flow = SAMPLES / "frame_a.png", SAMPLES / "flow_ab.flo"
+    for command in (("flow", "eval", flow, flow, "--mask"), ("warp", photo, flow, "--occlusion")):
+        assert "frame_a.png is mostly grey or coloured" in cli(*command, photo).err
+
+
 def test_masks_go_with_the_truth(cli, refused):
     write_flows("true", [1, 2, 3])
     write_flows("ours", [2, 3])
@@ -109,7 +124,7 @@ def test_masks_go_with_the_truth(cli, refused):
     assert used("ours", "true", "--mask", "masks") == [2, 3]
     assert "masks/0001.png: is missing" in refused("flow", "eval", "renamed", "true", "--mask", "masks")
     io.write_image("small.png", np.zeros((2, 2), np.uint8))
-    error = refused("flow", "eval", "renamed", "true", "--mask", "small.png")
+    error = refused("flow", "eval", "renamed/0007.flo", "true/0001.flo", "--mask", "small.png")
     assert "small.png: is 2x2, but true/0001.flo is 8x6" in error
 
 

@@ -82,7 +82,11 @@ def evaluate(
     true = match(every_truth, ours)
     if len(every_truth) > len(ours):
         job.notes.append(f"only {len(ours):,} of the {len(every_truth):,} true flows have an estimate")
+    if len(every_truth) == 1 < len(ours):
+        job.notes.append(f"all {len(ours):,} estimates are scored against one true flow")
     masks = None if mask is None else match_masks(job.pictures("mask"), every_truth, ours)
+    if mask and len(job.pictures("mask")) == 1 < min(len(every_truth), len(ours)):
+        job.notes.append(f"one mask serves for all {len(ours):,} true flows")
     fitted = Fitted(ours, true, sizing.fitting)
     scores = Scored(fitted, true, Whites(masks) if masks else None)
     show = partial(_show_scores, as_json=as_json)

@@ -14,6 +14,8 @@ from warpcli.io.video.planes import PlaneFormat, Yuv
 from warpcli.ops.yuv import Convert, Lattice
 from warpcli.ops.yuv.coding import Coding
 
+_MOST_GREY = 0.5  # of a mask
+
 
 @dataclass(eq=False)
 class Rgb(Clip):
@@ -92,10 +94,13 @@ def across_channels(combine: np.ufunc, colours: np.ndarray) -> np.ndarray:
     return functools.reduce(combine, np.moveaxis(colours, 2, 0))
 
 
-def whites(device: Device, mask: Frame) -> np.ndarray:
+def whites(masks: Clip, n: int, device: Device, mask: Frame) -> np.ndarray:
     """Where a mask is over half of its own white, which is 1 in some masks and 255 in others."""
     levels = across_channels(np.maximum, on_host(device, mask).colours)
-    return levels > levels.max() / 2
+    top, some = float(levels.max()), levels[::4, ::4]
+    if np.mean((some > 0.1 * top) & (some < 0.9 * top)) > _MOST_GREY:
+        device.notes.append(f"{masks.name(n)} is mostly grey or coloured, as a photo is. Is it the mask?")
+    return levels > top / 2
 
 
 def check_is_colour(clip: Clip, n: int, picture: Picture) -> None:

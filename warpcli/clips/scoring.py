@@ -28,7 +28,7 @@ class Whites(Clip):
     mask: Clip
 
     def make(self, n: int, device: Device, picture: Frame) -> np.ndarray:
-        return whites(device, picture)
+        return whites(self.mask, n, device, picture)
 
 
 @dataclass(eq=False)
