@@ -116,7 +116,7 @@ def test_several_sources(cli, refused):
     assert "Add -r" in cli("shift", "a/10.png", "b", *STILL, "-o", "flat").err
     assert "Give each folder its own job" in refused("shift", "b/2.png", "b/c/2.png", *STILL)
     assert "gone.png: no such file" in refused("shift", "b/2.png", "gone.png", *STILL)
-    assert "is one file, but there are 2" in refused("shift", "a/10.png", "b/2.png", *STILL, "-o", "one.png")
+    assert "holds one frame, but there are 2" in refused("shift", "a/10.png", "b/2.png", *STILL, "-o", "one.png")
     assert "is also an input" in refused("shift", "a/10.png", "b/2.png", *STILL, "-o", "b", "-y")
     assert "pipe" in cli("shift", "a/10.png", "-", *STILL, status=2).err
 

@@ -159,7 +159,7 @@ def test_real_pairs(cli, data, device, first, second, flow, before, after):
         ("empty.png flow.flo", "empty.png: is empty"),
         ("text.png flow.flo", "text.png: is not an image"),
         ("frame.png text.png", "text.png: is not a flow"),
-        ("flow.flo frame.png", "flow.flo: is a flow, not an image. The frame comes first"),
+        ("flow.flo frame.png", "flow.flo: is a flow, not an image. warp takes the frame first"),
         ("frame.png flow.flo -o text.png", "text.png: already exists. Add -y"),
         ("frame.png flow.flo -y -o ./frame.png", "frame.png: is also an input"),
         ("frame.png flow.flo -o a.png --mask a.png", "a.png: "),

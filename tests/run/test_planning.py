@@ -125,12 +125,20 @@ def test_a_tree_is_mirrored_and_each_folder_is_a_sequence(cli, refused):
     assert "flow/d: has no flows" in refused("warp", "clean", "flow", "-r")
 
 
+def test_resume_is_offered_where_a_run_left_records(cli, refused):
+    write_frames("frames", [1, 2])
+    write_frames("others", [1])
+    shift = ("shift", "frames", "--by", "1,0", "-o")
+    cli(*shift, "out", "--frames", "1")
+    assert "or --resume" in refused(*shift, "out") and "--resume" not in refused(*shift, "others")
+
+
 def test_outputs_that_would_destroy_something(cli, refused):
     write_frames("frames", [1, 2])
     shift = ("shift", "frames", "--by", "1,0")
     Path("link").symlink_to("frames")
     assert "link/0001.png: is also an input" in refused(*shift, "-y", "-o", "link")
-    assert "is one file, but there are 2 outputs" in refused(*shift, "-o", "one.png")
+    assert "holds one frame, but there are 2 outputs" in refused(*shift, "-o", "one.png")
     write_flows("flows", [1])
     assert "frames/0001.png: is also an input" in refused("warp", "frames", "flows", "-y", "-o", "frames")
     Path("mine.json").write_text("{}")

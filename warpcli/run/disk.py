@@ -66,13 +66,14 @@ class Disk:
             if clash := standing.get(_identity(path)):
                 raise FileError(clash, IS_AN_INPUT)
 
-    def prepare(self, paths: Collection[str], replaceable: Callable[[str], bool]) -> None:
+    def prepare(self, paths: Collection[str], replaceable: Callable[[str], bool], may_resume: bool = False) -> None:
         """Makes the folders, once every path is known to be free."""
         for path in filter(self.has, paths):
             if Path(self.real(path)).is_dir():
                 raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
             if not replaceable(path):
-                raise FileError(path, "already exists. Add -y to overwrite it")
+                other = ", or --resume to keep what an earlier run finished" if may_resume else ""
+                raise FileError(path, f"already exists. Add -y to overwrite it{other}")
         for folder, path in {_split(path)[0]: path for path in paths}.items():
             make_folders(folder)
             if not os.access(folder or ".", os.W_OK | os.X_OK):

@@ -94,9 +94,8 @@ class Names:
             return cls(clip, output, name, str(Path(name).parent), pattern)
         if count > 1:
             outputs = "a pipe has many frames" if count > video.ENDLESS // 2 else f"there are {count} outputs"
-            raise FileError(
-                name, f"is one file, but {outputs}. Name a folder{', a video' * output.may_be_video} or a pattern"
-            )
+            others = "a folder, a pattern or a video such as .mp4" if output.may_be_video else "a folder or a pattern"
+            raise FileError(name, f"holds one frame, but {outputs}. Name {others}")
         return cls(clip, output, name, None)
 
     def __getitem__(self, n: int) -> str:

@@ -96,7 +96,9 @@ class FlowOptions:
             if data[:19] == b"# Created by Octave":
                 raise FormatError("is in Octave's text format. Save it with save -v7")
             if image_format := images.sniff(data):
-                raise FormatError(f"is a {image_format.name} image, not a flow. The frame comes first, then the flow")
+                raise FormatError(
+                    f"is a {image_format.name} image, not a flow. warp takes the frame first, then the flow"
+                )
             if Path(path).suffix.lower() == ".mat":
                 raise FormatError("is not a MATLAB file of version 5 to 7.3. Save it with save -v7")
             raise FormatError(

@@ -23,7 +23,7 @@ def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int, path: P
     codes = png.decode(data, max_pixels).pixels
     if codes.dtype != np.uint16:
         raise FormatError(
-            "is an 8-bit PNG: an image or a picture of a flow, not a flow. The frame comes first, then the flow"
+            "is an 8-bit PNG: an image or a picture of a flow, not a flow. warp takes the frame first, then the flow"
         )
     if options.format == "stmap" and codes.shape[2:] in ((3,), (4,)):
         return stmap.to_flow(codes)

@@ -29,7 +29,7 @@ def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.n
         if not arrays.count(first):
             raise FormatError(
                 f"is a TIFF image ({first.dtype} of shape {first.shape}), not a flow of two channels of floats. "
-                "The frame comes first, then the flow; for an ST-map, give --flow-format stmap"
+                "warp takes the frame first, then the flow; for an ST-map, give --flow-format stmap"
             )
         if first.axes in ("YXS", "SYX") and first.shape[first.axes.index("S")] == 2:  # the file says which axis it is
             options = FlowOptions("hw2" if first.axes == "YXS" else "2hw")

@@ -64,7 +64,7 @@ def read_picture(path: PathLike, max_pixels: int = MAX_PIXELS, jpeg: JpegCodec |
                 warn(f"{path}: {picture.caveat}", stacklevel=3)
             return picture
         if data[:4] == b"PIEH":
-            raise FormatError("is a flow, not an image. The frame comes first, then the flow")
+            raise FormatError("is a flow, not an image. warp takes the frame first, then the flow")
         names = ", ".join(known.name for known in FORMATS)
         raise FormatError(f"is not an image of a supported format (it starts with {bytes(data[:8])!r}): {names}")
 
