@@ -234,12 +234,7 @@ class FileOptions(ReadOptions):
 
     output: Annotated[
         str | None,
-        typer.Option(
-            "-o",
-            "--output",
-            metavar="OUT",
-            help="A file, a folder, a %04d or #### pattern, a video, or - for YUV4MPEG2 on stdout.",
-        ),
+        typer.Option("-o", "--output", metavar="OUT", help="A file, a folder, or a %04d or #### pattern."),
     ] = None
     resume: Annotated[
         bool, typer.Option("--resume", help="Skip the outputs that are complete.", rich_help_panel=_MANY)
@@ -260,6 +255,15 @@ class FileOptions(ReadOptions):
 class VideoOptions(FileOptions):
     """For those whose frames are pictures."""
 
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="OUT",
+            help="A file, a folder, a %04d or #### pattern, a video, or - for YUV4MPEG2 on stdout.",
+        ),
+    ] = None
     to: Annotated[
         str | None,
         typer.Option(
