@@ -80,6 +80,7 @@ def test_an_empty_estimate_has_no_score_but_counts_against_density(cli):
         (np.uint8([[0, 1, 1]]), 1, 4),
         (np.uint16([[(0, 0, 65535), (0, 0, 0), (0, 0, 0)]]), 4, 1),
         (np.uint8([[0, 0, 0]]), 3, None),
+        (np.uint8([[(255, 255, 255, 0), (255, 255, 255, 0), (255, 255, 255, 255)]]), 1.5, 6),
     ],
 )
 def test_white_is_unmatched(cli, mask, matched, unmatched):
@@ -94,9 +95,19 @@ def test_one_truth_or_mask_for_many_is_told(cli):
     write_flows("true", [1, 2])
     write_flows("ours", [1, 2])
     io.write_image("mask.png", np.eye(6, 8, dtype=np.uint8))
-    assert "all 2 estimates are scored against one true flow" in cli("flow", "eval", "ours", "true/0001.flo").err
-    assert "one mask serves for all 2 true flows" in cli("flow", "eval", "ours", "true", "--mask", "mask.png").err
+    assert "0001.flo is one file, so it serves for every" in cli("flow", "eval", "ours", "true/0001.flo").err
+    assert "mask.png is one file" in cli("flow", "eval", "ours", "true", "--mask", "mask.png").err
     assert "warning" not in cli("flow", "eval", "ours/0001.flo", "true/0001.flo", "--mask", "mask.png").err
+
+
+@pytest.mark.parametrize("name", ["{:04}.flo", "ours_{}.flo"])
+def test_a_sequence_is_never_scored_against_another(cli, refused, name):
+    for true, ours, renamed in zip("abc", "bcd", "xyz", strict=True):
+        write_flows(f"true/{true}", [1, 2])
+        write_flows(f"ours/{ours}", [1, 2], name=name)
+        write_flows(f"renamed/{renamed}", [1, 2], name=name)
+    assert "true: has no folder 'd', so ours/d/" in refused("flow", "eval", "ours", "true", "-r")
+    assert scores(cli, "renamed", "true", "-r")["frames"] == 6
 
 
 def test_a_photo_in_place_of_a_mask_is_told(cli):

@@ -179,6 +179,37 @@ def test_occlusion_doubts_flows_that_never_agree(cli):
     assert "warning" not in cli("flow", "occlusion", "forward", "backward", "-y").err
 
 
+def test_occlusion_tells_of_a_doubtful_partner(cli):
+    PAN.write_flows(4)
+    err = cli("flow", "occlusion", "forward/000[23].flo", "backward", "-o", "some").err
+    assert "forward/0002.flo goes with backward/0002.flo, by name" in err
+    assert "0002.flo is one file" in cli("flow", "occlusion", "forward", "backward/0002.flo").err
+
+
+@pytest.mark.parametrize(
+    ("motion", "warning"),
+    [
+        (("--flows", "forward/000[12].flo", "backward/000[23].flo"), None),
+        (("--flows", "forward/000[23].flo", "backward/000[23].flo"), "flows at forward/0002.flo"),
+        (("--flows", "forward/000[12].flo", "backward/000[34].flo"), "flows at backward/0003.flo"),
+        (("--flows", "forward/0001.flo", "backward/0002.flo"), "forward/0001.flo is one file"),
+        (("--flows", "forward/000[12].flo", "backward/000[23].flo", "--scale", 10), "worse than no motion"),
+        (("--motion", "frames/000[234].png"), "frames/0001.png goes with frames/0002.png"),
+    ],
+)
+def test_motion_that_may_be_of_other_frames_is_told(cli, motion, warning):
+    PAN.write("frames", range(4))
+    PAN.write_flows(4)
+    err = cli("flow", "consistency", "frames/000[123].png", *motion).err
+    assert warning in err if warning else "warning" not in err
+
+
+def test_a_chain_of_two_kinds_of_flow_is_told(cli):
+    for name in ("bw_{}.flo", "fw_{}.flo"):
+        write_flows("flows", [1, 2], name=name)
+    assert "do not count up" in cli("flow", "chain", "flows").err
+
+
 def test_folders_whose_numbers_run_on_are_one_sequence_to_warp(cli):
     for part, numbers in (("a", [1, 2]), ("b", [3, 4])):
         PAN.write(f"set/{part}/rgb", numbers, first=numbers[0])

@@ -143,11 +143,20 @@ def test_a_video_gives_masks_or_a_video_in_order(cli, device):
     assert len(frames_of("clip_propagated.mp4")) == 12
 
 
-def test_a_lossy_video_of_labels_gets_a_warning(cli):
+def test_a_layer_with_a_later_frames_name_is_told(cli):
+    PAN.write("frames", range(3))
+    write_mask(box(PAN, 1), "0002.png")
+    job = ("propagate", "0002.png", "frames", "--preset", "fast", "-y")
+    assert "For frames/0002.png, add --at 2" in cli(*job).err
+    assert "warning" not in cli(*job, "--at", 1).err
+
+
+def test_lossy_labels_get_a_warning(cli):
     PAN.write("frames", range(2))
     io.write_image("labels.png", labels := box(PAN, 0) * np.uint8(3))
     job = ("propagate", "labels.png", "frames", "-o")
     assert "exact values" in cli(*job, "lossy.mp4").err
+    assert "exact values" in cli(*job, "lossy", "--to", "jpg").err
     assert "exact values" in cli(*job, "named.mp4", "--codec", "h264").err
     assert "warning" not in cli(*job, "over.mp4", "--over").err + cli(*job, "exact.mkv", "--codec", "ffv1").err
     assert np.array_equal(frames_of("exact.mkv")[0].to_ndarray(format="rgb24")[..., 0], labels)

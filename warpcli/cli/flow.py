@@ -17,9 +17,10 @@ from warpcli.cli.options import (
     check_finite,
     with_options,
 )
+from warpcli.clips import Clip
 from warpcli.clips import flow as clips
 from warpcli.clips.estimation import EstimatedFiles, Estimates
-from warpcli.clips.pairing import consecutive, match, refuse_gaps, whole
+from warpcli.clips.pairing import consecutive, doubt_order, match, match_each, refuse_gaps, whole
 from warpcli.flow.estimation import Preset
 from warpcli.io import flows
 from warpcli.io.flows import FlowFormat, FlowOptions
@@ -73,6 +74,7 @@ def estimate(
     )
     frames, written = job.pictures("source", many=not second), FlowOptions(flow_format)
     _note_stmap(job, flow_format)
+    b: Clip
     if second:
         a, b = whole(frames), match(job.pictures("second"), frames, offset="accept")
     else:
@@ -147,6 +149,7 @@ def chain(flow: Flows, *, to: Container = "flo", reading: FlowReading, options: 
     job = JobBuilder("flow chain", options, {"source": flow}, output=_flow_output(options.output, "chained", to))
     source = job.flows("source", reading.flow_options)
     refuse_gaps(source.timeline)
+    job.notes += doubt_order(source.timeline)
     job.run({"source": source}, output=clips.Chained(source, FlowOptions(reading.flow_format)))
 
 
@@ -171,7 +174,10 @@ def occlusion(
     names = {"source": forward, "backward": backward}
     job = JobBuilder("flow occlusion", options, names, output=Output(options.output, "occlusion", ".png"))
     source = whole(job.flows("source", reading.flow_options))
-    # A backward flow may be named after the later frame.
-    back = match(job.flows("backward", reading.flow_options), source, offset="accept")
+    every_back = job.flows("backward", reading.flow_options)
+    back = match_each(every_back, source, offset="accept")  # it may be named after the later frame
+    if len(every_back) > len(source):
+        first = f"{source.slot(0)} goes with {back.origin(0)}, by name"
+        job.notes.append(f"{first}. If each backward flow is named after the later frame, give only those that belong")
     found = clips.Occlusions(source, back)
     job.run({"source": source, "backward": back}, clips.OccludedShares(found), output=clips.OcclusionMasks(found))

@@ -50,7 +50,7 @@ def _beside(untreated: Clip, frames: Clip) -> Clip:
     if len(untreated) != len(frames):
         counts = f"has {len(untreated):,} frames, but {frames.timeline.name} has {len(frames):,}"
         raise FileError(untreated.timeline.name, f"{counts}. They must match")
-    return pairing.match(untreated, frames, offset="accept")
+    return pairing.match(untreated, frames, offset="warn")
 
 
 def _show(report: Report, as_json: bool) -> None:

@@ -14,7 +14,7 @@ from warpcli.cli.options import AsJson, FileOptions, FlowFitting, FlowReading, F
 from warpcli.cli.tables import cell, check_stdout, name_of, rows_of
 from warpcli.clips.flow import Described
 from warpcli.clips.motion import Fitted
-from warpcli.clips.pairing import match, whole
+from warpcli.clips.pairing import match_each, whole
 from warpcli.clips.scoring import ErrorMaps, Scored, Whites, match_masks
 from warpcli.flow import scoring
 from warpcli.flow.scoring import Scores
@@ -79,14 +79,10 @@ def evaluate(
     output = Output(options.output, "error", ".png", may_be_video=False) if options.output else None
     job = JobBuilder("flow eval", options, {"source": estimate, "truth": truth, "mask": mask}, output=output)
     ours, every_truth = whole(job.flows("source", reading.flow_options)), job.flows("truth", reading.flow_options)
-    true = match(every_truth, ours)
+    true = match_each(every_truth, ours)
     if len(every_truth) > len(ours):
         job.notes.append(f"only {len(ours):,} of the {len(every_truth):,} true flows have an estimate")
-    if len(every_truth) == 1 < len(ours):
-        job.notes.append(f"all {len(ours):,} estimates are scored against one true flow")
     masks = None if mask is None else match_masks(job.pictures("mask"), every_truth, ours)
-    if mask and len(job.pictures("mask")) == 1 < min(len(every_truth), len(ours)):
-        job.notes.append(f"one mask serves for all {len(ours):,} true flows")
     fitted = Fitted(ours, true, sizing.fitting)
     scores = Scored(fitted, true, Whites(masks) if masks else None)
     show = partial(_show_scores, as_json=as_json)

@@ -10,12 +10,15 @@ from warpcli.cli.builder import JobBuilder
 from warpcli.cli.motion import MotionOptions, PresetOption
 from warpcli.cli.options import JobOptions, with_options
 from warpcli.clips import Clip, pairing
+from warpcli.clips.numbering import Numbers
 from warpcli.clips.propagate import Crossings, LaidOver, Propagated, Sheets, Tracks
 from warpcli.errors import FileError
 from warpcli.io import images
 from warpcli.io.video import EXACT_CODECS
 from warpcli.ops.warp import Interpolation
 from warpcli.run.outputs import Output
+
+_EXACT = [suffix for suffix, image_format in images.SUFFIXES.items() if not image_format.lossy]
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ def command(
         raise FileError(layer, "is not one picture. The layer comes first, then the clip")
     if output.may_be_video and not over and options.encoding().codec not in EXACT_CODECS:
         job.notes.append("this video may not keep the exact values of labels. An .mkv with --codec ffv1 does")
+    elif not (output.may_be_video or over):
+        job.applies_only_to(_EXACT, "this format may not keep the exact values of labels. PNG does")
+    if at is None:
+        job.notes += _doubt_anchor(layer, frames)
     sheets = pairing.match(Sheets(layers, over, interpolation), frames)
     crossings = Crossings(motion.steps(job, frames, for_pictures=False), _anchor(frames, at))
     carried = Propagated(Tracks(frames, crossings), sheets)
@@ -60,9 +67,8 @@ def command(
 def _layer_output(name: str | None, layer: str) -> Output:
     """The layer's own format, unless that would spoil its labels. It is a video only if it is named like one."""
     suffix = Path(layer).suffix.lower()
-    is_exact = suffix in images.SUFFIXES and not images.SUFFIXES[suffix].lossy
     is_video = name is not None and Output(name, "").is_video(name)
-    return Output(name, "propagated", suffix if is_exact else ".png", may_be_video=is_video)
+    return Output(name, "propagated", suffix if suffix in _EXACT else ".png", may_be_video=is_video)
 
 
 def _anchor(frames: Clip, at: int | None) -> int:
@@ -73,3 +79,10 @@ def _anchor(frames: Clip, at: int | None) -> int:
     if anchor and listing.is_pipe:
         raise FileError(listing.name, "is read forward only, so the layer must lie on frame 1. Save the video first")
     return anchor
+
+
+def _doubt_anchor(layer: str, frames: Clip) -> list[str]:
+    """A warning if the layer has the name of a later frame."""
+    listing, stem = frames.timeline, Path(layer).stem
+    namesakes = [] if listing.is_packed else [slot for slot in listing.slots[1:] if slot.stem == stem]
+    return [f"{layer} is laid on the first frame. For {slot}, add --at {Numbers(listing)[slot]}" for slot in namesakes]

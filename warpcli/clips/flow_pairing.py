@@ -53,6 +53,14 @@ def pair(frames: Sequence[Slot], flows: Sequence[Slot], asked: Pairing | None) -
     return pairs, notes
 
 
+def doubt_numbers(frames: Sequence[Slot], flows: Sequence[Slot], leading_to: Pairing) -> str | None:
+    """For flows whose direction is known. A backward one may be named after either of its frames."""
+    ours, theirs = Numbering(frames).numbers, Numbering(flows).numbers
+    if ours and theirs and theirs[0] not in ours[: 2 if leading_to == "previous" else 1]:
+        return f"the frames start at {frames[0]} and the flows at {flows[0]}. They go by order, but the numbers differ"
+    return None
+
+
 def _check_is_one_kind(slots: Sequence[Slot], noun: str, fitting: Sequence[int]) -> None:
     """A dataset may keep several sequences in one folder, as Kubric does. `fitting` has the counts that would pair."""
     if slots[0].frame is not None:

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -53,7 +53,7 @@ def whole(clip: Clip) -> Clip:
 
 def pair(
     frames: Clip, flows: Clip, asked: flow_pairing.Pairing | None = None, forward: bool = False, may_join: bool = True
-) -> tuple[Clip, Clip]:
+) -> tuple[Clip, Pick]:
     """An output for each flow, from the frame that it samples or, `forward`, from its own frame.
 
     With `may_join`, the folders of a glob may be parts of one sequence.
@@ -88,23 +88,41 @@ def consecutive(frames: Clip, instead: str = "a folder or a video of several") -
         every = range(len(slots))
         return Pick(frames, every[:-1], slots[:-1], listing), Pick(frames, every[1:], slots[1:], listing)
     firsts = [n for n in range(len(slots) - 1) if slots[n].folder == slots[n + 1].folder]
-    uncounted = [own[0] for own in listing.folders.values() if len(own) > 1 and not Numbering(own).numbers]
-    notes = [f"the names beside {slot} do not count up, but are taken as one sequence" for slot in uncounted[:1]]
     seconds = [n + 1 for n in firsts]
     return (
-        Pick(frames, firsts, [slots[n] for n in firsts], listing, notes),
+        Pick(frames, firsts, [slots[n] for n in firsts], listing, doubt_order(listing)),
         Pick(frames, seconds, [slots[n] for n in seconds], listing),
     )
+
+
+def doubt_order(listing: Listing) -> list[str]:
+    """A warning if a folder may hold several sequences."""
+    folders = () if listing.is_packed else listing.folders.values()
+    uncounted = [own[0] for own in folders if len(own) > 1 and not Numbering(own).numbers]
+    return [f"the names beside {slot} do not count up, but are taken as one sequence" for slot in uncounted[:1]]
 
 
 def between(frames: Clip, firsts: Clip, flows: Clip, leading_to: flow_pairing.Pairing) -> Clip:
     """A flow for each pair of frames: from its first to the `next`, or from its second to the `previous`."""
     if flows.timeline.form == "file":
-        return match(flows, firsts)
-    return pair(frames, flows, leading_to, may_join=len(frames.timeline.folders) == 1)[1]
+        return match_each(flows, firsts)
+    may_join = len(frames.timeline.folders) == 1
+    paired = pair(frames, flows, leading_to, may_join=may_join)[1]
+    sides = _side_by_side(frames.timeline, flows.timeline, may_join)
+    doubts = (flow_pairing.doubt_numbers(ours.slots, theirs.slots, leading_to) for ours, theirs in sides)
+    paired.notes += islice(filter(None, doubts), 1)
+    return paired
 
 
-def match(clip: Clip, outputs: Clip, offset: Offset = "refuse", by_origin: bool = False) -> Clip:
+def match_each(clip: Clip, outputs: Clip, offset: Offset = "refuse") -> Pick:
+    """As `match`, where each output would as a rule have a file of its own."""
+    matched = match(clip, outputs, offset)
+    if matched.indices is None and len(outputs) > 1:
+        matched.notes.append(f"{clip.timeline.name} is one file, so it serves for every frame")
+    return matched
+
+
+def match(clip: Clip, outputs: Clip, offset: Offset = "refuse", by_origin: bool = False) -> Pick:
     """A frame of `clip` for each output: the one file, else the file of the output's name, else the next in order.
 
     `offset` says what to do where only some names match, as they would if the numbers started elsewhere.
@@ -126,12 +144,27 @@ def match(clip: Clip, outputs: Clip, offset: Offset = "refuse", by_origin: bool 
             counts = f"has {len(listing.slots)} {listing.kind.noun}s for {len(wanted)} outputs, under other names"
             raise FileError(listing.name, f"{counts}. Give one for each, folder by folder, or a single file")
     elif offset == "refuse" or not in_order or any(Numbering(own).gaps() for own in listing.folders.values()):
-        model = listing.folders.get(absent[0].folder, listing.slots)[0]
-        missing = Path(model.path).with_name(absent[0].stem + model.suffix)
-        raise FileError(missing, f"is missing: {absent[0]} has no partner")
+        raise _no_partner(absent[0], listing)
     elif offset == "warn":
         notes = [f"{wanted[0]} goes with {listing.slots[in_order[0]]}, by order, since only some of their names match"]
+    if len(listing.folders) > 1 and len(timeline.folders) > 1:
+        _refuse_crossing(wanted, in_order, listing)
     return Pick(clip, in_order, slots, timeline, notes)
+
+
+def _refuse_crossing(wanted: Sequence[Slot], in_order: Sequence[int], listing: Listing) -> None:
+    """A sequence whose name is on both sides goes with no other."""
+    shared = listing.folders.keys() & {slot.folder for slot in wanted}
+    for slot, n in zip(wanted, in_order, strict=True):
+        if len(folders := {slot.folder, listing.slots[n].folder}) > 1 and folders & shared:
+            raise _no_partner(next((own for own in wanted if own.folder not in shared), slot), listing)
+
+
+def _no_partner(slot: Slot, listing: Listing) -> FileError:
+    if slot.folder not in listing.folders and len(listing.folders) > 1:
+        return FileError(listing.name, f"has no folder '{slot.folder or '.'}', so {slot} has no partner")
+    model = listing.folders.get(slot.folder, listing.slots)[0]
+    return FileError(Path(model.path).with_name(slot.stem + model.suffix), f"is missing: {slot} has no partner")
 
 
 def numbered(clip: Clip, first: int, last: int | None, lack: str = "gives no output") -> Sequence[int]:

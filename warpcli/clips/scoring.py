@@ -8,7 +8,7 @@ from warpcli.clips import Clip
 from warpcli.clips.colour import check_sizes, whites
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.motion import Flow
-from warpcli.clips.pairing import Pick, match
+from warpcli.clips.pairing import Pick, match, match_each
 from warpcli.flow import colour, scoring
 from warpcli.io.images.picture import Picture
 
@@ -18,7 +18,7 @@ def match_masks(masks: Clip, truths: Clip, estimates: Clip) -> Clip:
     if len(truths) == 1:
         return match(match(masks, truths), estimates)
     true, every = match(truths, estimates), range(len(estimates))
-    return match(masks, Pick(true, every, [true.origin(n) for n in every], truths.timeline))
+    return match_each(masks, Pick(true, every, [true.origin(n) for n in every], truths.timeline))
 
 
 @dataclass(eq=False)

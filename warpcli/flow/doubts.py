@@ -10,6 +10,7 @@ from warpcli.flow.geometry import lengths
 
 _SAMPLES = 10_000
 _CLEARLY = 0.25  # a clear winner leaves under this share of the other's error
+_PLAINLY = 0.5  # and no motion at all, which cannot win by chance, under this share
 
 
 class Verdict(NamedTuple):
@@ -32,6 +33,8 @@ def judge(greys: Sequence[np.ndarray], flows: Sequence[np.ndarray]) -> Verdict:
         doubt = "the backward flows point the same way as the forward ones. Each must lead to the frame before"
     elif swapped < _CLEARLY * ours:
         doubt = "the flows fit the frames better the other way round. --flows takes the forward ones first"
+    elif still < _PLAINLY * ours:
+        doubt = "the flows fit the frames worse than no motion would. Check their units, and --scale"
     return Verdict(ours < _CLEARLY * still, doubt)
 
 
