@@ -111,12 +111,10 @@ def test_old_frames_that_continue_the_new_ones_are_named(cli, refused):
         assert "holds the source" in refused("retime", source, "--speed", "1/2", "-o", "./frames/")
 
 
-def test_a_pattern_beside_the_source_must_give_names_of_its_own(cli, refused):
-    PAN.write("frames", range(2))
-    slow = ("retime", "frames", "--speed", "1/2")
-    assert "holds the source" in refused(*slow, "--frames", "3", "-o", "frames/%04d.png")
-    cli(*slow, "-o", "frames/slow_%04d.png")
-    assert len(list(Path("frames").glob("slow_*"))) == 3
+@pytest.mark.parametrize(("name", "mixes"), [("%04d.png", True), ("%d.jpg", True), ("slow_%04d.png", False)])
+def test_a_pattern_that_joins_the_source_is_told(cli, name, mixes):
+    PAN.write("frames", range(2), first=1001)
+    assert ("will mix" in cli("retime", "frames", "--speed", "1/2", "-o", f"frames/{name}").err) == mixes
 
 
 def test_across_a_cut_the_nearer_frame_is_shown(cli, device):

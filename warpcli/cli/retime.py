@@ -57,8 +57,12 @@ def command(
     job = JobBuilder("retime", options, {"source": source, **motion.names}, output=output)
     frames = job.source(many=True)
     if not frames.timeline.video:
-        if options.output and frames.timeline.form != "file":
-            _check_is_elsewhere(options.output, output.pattern, frames.timeline)
+        if output.name and frames.timeline.form != "file" and _joins(output.name, output.pattern, frames.timeline):
+            if not output.pattern:
+                raise FileError(
+                    output.name, "holds the source, whose sequence the new numbers would join. Name another"
+                )
+            job.notes.append(f"{output.name} names the new frames as the source's are named, so the two will mix")
         if rate and not speed:
             job.notes.append("files have no clock, so --fps adds no frames. --speed 0.5 puts one between each two")
         rate = None
@@ -66,10 +70,11 @@ def command(
     job.run({"source": retimed}, output=retimed)
 
 
-def _check_is_elsewhere(output: str, pattern: Pattern | None, source: Listing) -> None:
-    """A pattern may put the new frames beside the source's, if it gives them names of their own."""
-    top = Path(output).parent if pattern else Path(output)
-    for folder, own in source.folders.items():
-        is_beside = (top / folder).resolve() == Path(own[0].path).parent.resolve()
-        if is_beside and (not pattern or any(pattern.gives(Path(slot.path).name) for slot in own)):
-            raise FileError(output, "holds the source, whose sequence the new numbers would join. Name another")
+def _joins(output: str, pattern: Pattern | None, source: Listing) -> bool:
+    """Whether the new frames would pass for more of the source's. A pattern can give them names of their own."""
+    top, suffix = Path(output).parent if pattern else Path(output), Path(output).suffix
+    return any(
+        (top / folder).resolve() == Path(own[0].path).parent.resolve()
+        and (not pattern or any(pattern.gives(slot.stem + suffix) for slot in own))
+        for folder, own in source.folders.items()
+    )
