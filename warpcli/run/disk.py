@@ -8,6 +8,7 @@ from pathlib import Path
 
 from warpcli.errors import FileError
 from warpcli.io.files import make_folders, partial_prefix, partials_among
+from warpcli.run.resume import holds_records
 
 IS_AN_INPUT = "is also an input, and an input is never overwritten. Choose another name"
 
@@ -66,13 +67,13 @@ class Disk:
             if clash := standing.get(_identity(path)):
                 raise FileError(clash, IS_AN_INPUT)
 
-    def prepare(self, paths: Collection[str], replaceable: Callable[[str], bool], may_resume: bool = False) -> None:
-        """Makes the folders, once every path is known to be free."""
+    def prepare(self, paths: Collection[str], replaceable: Callable[[str], bool], tops: Collection[str] = ()) -> None:
+        """Makes the folders, once every path is known to be free. `tops` may hold records that `--resume` could use."""
         for path in filter(self.has, paths):
             if Path(self.real(path)).is_dir():
                 raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
             if not replaceable(path):
-                other = ", or --resume to keep what an earlier run finished" if may_resume else ""
+                other = ", or --resume to keep what an earlier run finished" if any(map(holds_records, tops)) else ""
                 raise FileError(path, f"already exists. Add -y to overwrite it{other}")
         for folder, path in {_split(path)[0]: path for path in paths}.items():
             make_folders(folder)

@@ -17,7 +17,6 @@ from warpcli.run.earlier import Earlier
 from warpcli.run.encoding import encoding
 from warpcli.run.job import Job, Outcome
 from warpcli.run.report import Report, holds_timings
-from warpcli.run.resume import holds_records
 
 # Of a pipe's outputs, which have no end, this many are checked and claimed, with any that a file is named like.
 _FORESEEN_OUTPUTS = 10_000
@@ -72,9 +71,9 @@ class Run:
             if settings.resume:
                 self._skip_finished(earlier)
                 replaceable = {*earlier.outputs, *filter(holds_timings, settings.report_files)}
-        may_resume = not settings.resume and any(sink.folder and holds_records(sink.folder) for sink in job.files)
+        tops = [] if settings.resume or job.is_piped else [sink.folder for sink in job.files if sink.folder]
         written = [*self.paths, *settings.report_files]
-        disk.prepare(written, lambda path: settings.overwrite or path in replaceable, may_resume)
+        disk.prepare(written, lambda path: settings.overwrite or path in replaceable, tops)
         self._claims = disk.by_folder(self.paths)
 
     def _foreseen(self, indices: Sequence[int], disk: Disk) -> Sequence[int]:
