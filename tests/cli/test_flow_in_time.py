@@ -204,6 +204,16 @@ def test_motion_that_may_be_of_other_frames_is_told(cli, motion, warning):
     assert warning in err if warning else "warning" not in err
 
 
+def test_sound_flows_of_a_kitti_pair_that_nearly_repeats_get_no_warning(cli):
+    Path("frames").mkdir()
+    frame = np.full((48, 64), 100, np.uint8)
+    frame[20, 20] = 110
+    for number, folder, u in ((10, "forward", 1), (11, "backward", -1)):
+        io.write_image(f"frames/000045_{number}.png", frame)
+        write_flows(folder, [number], (48, 64), "000045_{}.flo", u)
+    assert "warning" not in cli("flow", "consistency", "frames", *FLOWS).err
+
+
 def test_a_chain_of_two_kinds_of_flow_is_told(cli):
     for name in ("bw_{}.flo", "fw_{}.flo"):
         write_flows("flows", [1, 2], name=name)

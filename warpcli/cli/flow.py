@@ -176,7 +176,7 @@ def occlusion(
     source = whole(job.flows("source", reading.flow_options))
     every_back = job.flows("backward", reading.flow_options)
     back = match_each(every_back, source, offset="accept")  # it may be named after the later frame
-    if len(every_back) > len(source):
+    if any(len(every_back.timeline.folders.get(name, ())) > len(own) for name, own in source.timeline.folders.items()):
         first = f"{source.slot(0)} goes with {back.origin(0)}, by name"
         job.notes.append(f"{first}. If each backward flow is named after the later frame, give only those that belong")
     found = clips.Occlusions(source, back)

@@ -55,8 +55,9 @@ def pair(frames: Sequence[Slot], flows: Sequence[Slot], asked: Pairing | None) -
 
 def doubt_numbers(frames: Sequence[Slot], flows: Sequence[Slot], leading_to: Pairing) -> str | None:
     """For flows whose direction is known. A backward one may be named after either of its frames."""
-    ours, theirs = Numbering(frames).numbers, Numbering(flows).numbers
-    if ours and theirs and theirs[0] not in ours[: 2 if leading_to == "previous" else 1]:
+    ours, theirs, either = Numbering(frames).numbers, Numbering(flows).numbers, 2 if leading_to == "previous" else 1
+    is_namesake = any(slot.stem in flows[0].stem for slot in frames[:either] if not slot.stem.isdigit())
+    if ours and theirs and theirs[0] not in ours[:either] and not is_namesake:
         return f"the frames start at {frames[0]} and the flows at {flows[0]}. They go by order, but the numbers differ"
     return None
 

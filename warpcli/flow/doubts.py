@@ -10,7 +10,8 @@ from warpcli.flow.geometry import lengths
 
 _SAMPLES = 10_000
 _CLEARLY = 0.25  # a clear winner leaves under this share of the other's error
-_PLAINLY = 0.5  # and no motion at all, which cannot win by chance, under this share
+_PLAINLY = 0.5  # and no motion at all under this share
+_NOISE = 1  # in levels. Between frames that nearly repeat, either may win by chance
 
 
 class Verdict(NamedTuple):
@@ -31,9 +32,9 @@ def judge(greys: Sequence[np.ndarray], flows: Sequence[np.ndarray]) -> Verdict:
     doubt = None
     if is_alike:
         doubt = "the backward flows point the same way as the forward ones. Each must lead to the frame before"
-    elif swapped < _CLEARLY * ours:
+    elif ours > _NOISE and swapped < _CLEARLY * ours:
         doubt = "the flows fit the frames better the other way round. --flows takes the forward ones first"
-    elif still < _PLAINLY * ours:
+    elif ours > _NOISE and still < _PLAINLY * ours:
         doubt = "the flows fit the frames worse than no motion would. Check their units, and --scale"
     return Verdict(ours < _CLEARLY * still, doubt)
 
