@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
 from pathlib import Path
@@ -153,16 +153,17 @@ def match(clip: Clip, outputs: Clip, offset: Offset = "refuse", by_origin: bool 
 
 
 def _refuse_crossing(wanted: Sequence[Slot], in_order: Sequence[int], listing: Listing) -> None:
-    """A sequence whose name is on both sides goes with no other."""
-    shared = listing.folders.keys() & {slot.folder for slot in wanted}
+    """A scene whose name is on both sides goes with no other."""
+    ours, theirs = _scenes({slot.folder for slot in wanted}), _scenes(listing.folders)
+    shared = set(ours.values()) & set(theirs.values())
     for slot, n in zip(wanted, in_order, strict=True):
-        if len(folders := {slot.folder, listing.slots[n].folder}) > 1 and folders & shared:
-            raise _no_partner(next((own for own in wanted if own.folder not in shared), slot), listing)
+        if len(scenes := {ours[slot.folder], theirs[listing.slots[n].folder]}) > 1 and scenes & shared:
+            raise _no_partner(next((own for own in wanted if ours[own.folder] not in shared), slot), listing)
 
 
 def _no_partner(slot: Slot, listing: Listing) -> FileError:
     if slot.folder not in listing.folders and len(listing.folders) > 1:
-        return FileError(listing.name, f"has no folder '{slot.folder or '.'}', so {slot} has no partner")
+        return FileError(listing.name, f"has no sequence to go with {Path(slot.path).parent}")
     model = listing.folders.get(slot.folder, listing.slots)[0]
     return FileError(Path(model.path).with_name(slot.stem + model.suffix), f"is missing: {slot} has no partner")
 
@@ -256,9 +257,14 @@ def _may_be_parts(frames: Listing, flows: Listing) -> bool:
 
 
 def _stretches(listing: Listing, by_scene: bool) -> dict[str, _Stretch]:
-    """By folder or, `by_scene`, by what tells the folders apart: `a` and `b` for `a/flow` and `b/flow`."""
-    paths = [Path(folder) for folder in listing.folders]
-    while by_scene and len({path.name for path in paths}) == 1 and all(path.parent.name for path in paths):
-        paths = [path.parent for path in paths]
+    names = _scenes(listing.folders).values() if by_scene else map(str, map(Path, listing.folders))
     starts = accumulate(map(len, listing.folders.values()), initial=0)
-    return dict(zip(map(str, paths), map(_Stretch, starts, listing.folders.values()), strict=True))
+    return dict(zip(names, map(_Stretch, starts, listing.folders.values()), strict=True))
+
+
+def _scenes(folders: Collection[str]) -> dict[str, str]:
+    """What tells each folder from the others: `a` and `b` for `a/flow` and `b/flow`."""
+    paths = [Path(folder) for folder in folders]
+    while len({path.name for path in paths}) == 1 and all(path.parent.name for path in paths):
+        paths = [path.parent for path in paths]
+    return dict(zip(folders, map(str, paths), strict=True))
