@@ -80,7 +80,11 @@ def test_an_empty_estimate_has_no_score_but_counts_against_density(cli):
         (np.uint8([[0, 1, 1]]), 1, 4),
         (np.uint16([[(0, 0, 65535), (0, 0, 0), (0, 0, 0)]]), 4, 1),
         (np.uint8([[0, 0, 0]]), 3, None),
-        (np.uint8([[(255, 255, 255, 0), (255, 255, 255, 0), (255, 255, 255, 255)]]), 1.5, 6),
+        (np.uint8([[(255, 255, 255, alpha) for alpha in (0, 0, 255)]]), 1.5, 6),
+        (np.uint8([[(0, 0, 0, alpha) for alpha in (0, 0, 255)]]), 1.5, 6),
+        (np.uint8([[(level, level, level, level) for level in (0, 0, 1)]]), 1.5, 6),
+        (np.uint8([[(level, level, level, 255 - level) for level in (0, 0, 255)]]), 1.5, 6),
+        (np.uint8([[(0, 0, 0, 255)] * 3]), 3, None),
     ],
 )
 def test_white_is_unmatched(cli, mask, matched, unmatched):
@@ -102,18 +106,20 @@ def test_one_truth_or_mask_for_many_is_told(cli):
 
 @pytest.mark.parametrize("name", ["{:04}.flo", "ours_{}.flo"])
 def test_a_sequence_is_never_scored_against_another(cli, refused, name):
-    for true, ours, renamed in zip("abc", "bcd", "xyz", strict=True):
-        write_flows(f"true/{true}", [1, 2])
-        write_flows(f"ours/{ours}", [1, 2], name=name)
-        write_flows(f"renamed/{renamed}", [1, 2], name=name)
-    assert "true: has no folder 'd', so ours/d/" in refused("flow", "eval", "ours", "true", "-r")
-    assert scores(cli, "renamed", "true", "-r")["frames"] == 6
+    for u, (true, ours, renamed) in enumerate(zip("abc", "bcd", "xyz", strict=True)):
+        write_flows(f"true/{true}/flow", [1, 2], u=u)
+        write_flows(f"ours/{ours}/flow", [1, 2], name=name)
+        write_flows(f"others/{ours}/guess", [1, 2], name=name)
+        write_flows(f"renamed/{renamed}", [1, 2], name=name, u=u)
+    assert "true: has no sequence to go with ours/d/flow" in refused("flow", "eval", "ours", "true", "-r")
+    assert "with others/d/guess" in refused("flow", "eval", "others/*/guess/*.flo", "true/*/flow/*.flo")
+    assert holds(scores(cli, "renamed", "true", "-r"), {"frames": 6, "epe": 0})
 
 
 def test_a_photo_in_place_of_a_mask_is_told(cli):
     photo, flow = SAMPLES / "frame_a.png", SAMPLES / "flow_ab.flo"
     for command in (("flow", "eval", flow, flow, "--mask"), ("warp", photo, flow, "--occlusion")):
-        assert "frame_a.png is mostly grey or coloured" in cli(*command, photo).err
+        assert "the mask is mostly grey or coloured" in cli(*command, photo).err
 
 
 def test_masks_go_with_the_truth(cli, refused):

@@ -9,7 +9,7 @@ from warpcli.clips import Clip
 from warpcli.clips.device import Device, Frame
 from warpcli.errors import FileError
 from warpcli.io.files import FormatError, naming
-from warpcli.io.images.picture import Picture, Pixels, over_black, quantise, size_of, white, with_depth
+from warpcli.io.images.picture import Picture, Pixels, quantise, size_of, white, with_depth
 from warpcli.io.video.planes import PlaneFormat, Yuv
 from warpcli.ops.yuv import Convert, Lattice
 from warpcli.ops.yuv.coding import Coding
@@ -94,12 +94,15 @@ def across_channels(combine: np.ufunc, colours: np.ndarray) -> np.ndarray:
     return functools.reduce(combine, np.moveaxis(colours, 2, 0))
 
 
-def whites(masks: Clip, n: int, device: Device, mask: Frame) -> np.ndarray:
+def whites(device: Device, mask: Frame) -> np.ndarray:
     """Where a mask is over half of its own white, which is 1 in some masks and 255 in others."""
-    levels = across_channels(np.maximum, over_black(on_host(device, mask)).colours)
+    picture = on_host(device, mask)
+    levels = across_channels(np.maximum, picture.colours)
+    if picture.alpha and not np.ptp(levels) and np.ptp(picture.pixels[..., -1]):  # one paint, on a clear layer
+        levels = picture.pixels[..., -1]
     top, some = float(levels.max()), levels[::4, ::4]
     if np.mean((some > 0.1 * top) & (some < 0.9 * top)) > _MOST_GREY:
-        device.notes.append(f"{masks.name(n)} is mostly grey or coloured, as a photo is. Is it the mask?")
+        device.notes.append("the mask is mostly grey or coloured, as a photo is. Check that it is the right file")
     return levels > top / 2
 
 

@@ -149,6 +149,6 @@ class Unoccluded(Clip):
     occlusion: Clip
 
     def make(self, n: int, device: Device, flow: Flow, picture: Frame) -> Flow:
-        mask = whites(self.occlusion, n, device, picture)
+        mask = whites(device, picture)
         check_sizes(n, self.occlusion, mask, self.flow.like, flow.vectors)
         return Flow(np.where(mask[..., None], np.float32(np.nan), flow.vectors))

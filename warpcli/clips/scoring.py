@@ -28,7 +28,7 @@ class Whites(Clip):
     mask: Clip
 
     def make(self, n: int, device: Device, picture: Frame) -> np.ndarray:
-        return whites(self.mask, n, device, picture)
+        return whites(device, picture)
 
 
 @dataclass(eq=False)
