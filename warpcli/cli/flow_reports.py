@@ -82,7 +82,7 @@ def evaluate(
     true = match_each(every_truth, ours)
     if len(every_truth) > len(ours):
         job.notes.append(f"only {len(ours):,} of the {len(every_truth):,} true flows have an estimate")
-    masks = None if mask is None else match_masks(job.pictures("mask"), every_truth, ours)
+    masks = None if mask is None else match_masks(job.pictures("mask"), true)
     fitted = Fitted(ours, true, sizing.fitting)
     scores = Scored(fitted, true, Whites(masks) if masks else None)
     show = partial(_show_scores, as_json=as_json)

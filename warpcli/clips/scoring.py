@@ -13,11 +13,11 @@ from warpcli.flow import colour, scoring
 from warpcli.io.images.picture import Picture
 
 
-def match_masks(masks: Clip, truths: Clip, estimates: Clip) -> Clip:
-    """A mask for each estimate. It goes with the true flow, whatever the estimate is called."""
+def match_masks(masks: Clip, true: Pick) -> Clip:
+    """A mask for each estimate's true flow. It goes by that flow's name, whatever the estimate is called."""
+    truths, every = true.source, range(len(true))
     if len(truths) == 1:
-        return match(match(masks, truths), estimates)
-    true, every = match(truths, estimates), range(len(estimates))
+        return match(match(masks, truths), true)
     return match_each(masks, Pick(true, every, [true.origin(n) for n in every], truths.timeline))
 
 
