@@ -21,6 +21,7 @@ from warpcli.ops.grey import Grey
 from warpcli.ops.jit import nvrtc
 from warpcli.ops.jit.cuda import Gpu
 from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Layout, Struct
+from warpcli.ops.lut import Lookup
 from warpcli.ops.resize import Resize
 from warpcli.ops.tracking import Flicker, Follow
 from warpcli.ops.warp import Warp
@@ -81,6 +82,10 @@ def test_every_source_compiles_for_every_card(architecture, monkeypatch):
     planes, floats = [plane] * 3, Layout("float32", (12, 8, 4, 4), (128, 16, 4, 1))
     Convert(Lattice((2, 2), (0, 0.5)), Lattice((2, 1)), deep=False).plan(gpu, [*planes, floats, *planes])
     SliceYuv(Slice(True, "luma"), (2, 2)).plan(gpu, [*planes, *[floats] * 3, *planes])
+    for form, guide in (("gains", "tone"), ("brightness", "curves")):
+        SliceYuv(Slice(True, guide, form=form), (2, 2)).plan(gpu, [*planes, *[floats] * 3, *planes])
+    Lookup(True, True, 0.5).plan(gpu, [plane, floats, plane])
+    Lookup(True, True, 0.5, (2, 2)).plan(gpu, [*planes, floats, floats, *planes])
     ShiftYuv((2, 2)).plan(gpu, [*planes, *[floats] * 2, *planes])
     flow = Layout("float32", (1, 2, 8, 64), (0, 1, 128, 2))
     Warp(levels=(16, 255)).plan(gpu, [plane, flow, plane])

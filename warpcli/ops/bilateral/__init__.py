@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,8 @@ from warpcli.ops.jit.kernel import Launch, Layout
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+Form = Literal["affine", "brightness", "gains"]  # see slicing.h
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _NO_GUIDE = np.zeros((1, 1, 1, 1), np.float32)
@@ -49,13 +51,14 @@ class Slice:
     guide_kind: str = "given"  # see guides.h
     knots: int = FEATURES  # of each of a learnt guide's curves, those that have a slope
     align_corners: bool = False  # see `Axis` in slicing.h
+    form: Form = "affine"
 
     @classmethod
-    def guided_by(cls, guide: LearntGuide | None, has_offset: bool) -> tuple["Slice", np.ndarray]:
+    def guided_by(cls, guide: LearntGuide | None, has_offset: bool, form: Form) -> tuple["Slice", np.ndarray]:
         """For a guide that the kernel computes: the op, and the tensor that goes in place of a guide image."""
         if guide is None:
-            return cls(has_offset, "luma"), _NO_GUIDE
-        return cls(has_offset, guide.kind, guide.knots), guide.weights[None, None, None]
+            return cls(has_offset, "tone" if form == "gains" else "luma", form=form), _NO_GUIDE
+        return cls(has_offset, guide.kind, guide.knots, form=form), guide.weights[None, None, None]
 
     @staticmethod
     def run(
@@ -65,14 +68,16 @@ class Slice:
         grid: ArrayLike,
         has_offset: bool,
         align_corners: bool = False,
+        form: Form = "affine",
     ) -> Array:
         image, grid = as_image(image), as_array("grid", grid, FLOATS)
         check_shape("grid", grid.shape, "K,D,Gh,Gw", None, None, None, None)
-        outputs = output_channels(grid.shape, as_batch(image).shape[1], has_offset)
+        inputs = as_batch(image).shape[1]
+        outputs = inputs if form == "gains" else output_channels(grid.shape, inputs, has_offset)
         if isinstance(guide, LearntGuide):
             check_shape("image", image.shape, "H,W,3", None, None, 3)
         if guide is None or isinstance(guide, LearntGuide):
-            op, values = Slice.guided_by(guide, bool(has_offset))
+            op, values = Slice.guided_by(guide, bool(has_offset), form)
         else:
             guide = as_array("guide", guide, PIXELS)
             check_shape("guide", guide.shape, "H,W", *image.shape[:2])
@@ -87,12 +92,16 @@ class Slice:
         return cpu_plan.forward(device, problem) if isinstance(device, Cpu) else cuda_plan.forward(device, problem)
 
     def reference(self, inputs: Sequence["Tensor"]) -> "Tensor":
-        from warpcli.ops.bilateral.reference import bilateral_slice, learnt_guide
+        from warpcli.ops.bilateral.reference import bilateral_slice, learnt_guide, with_brightness, with_gains
 
         image, guide, grid = inputs
+        if self.form == "gains":
+            return with_gains(image, grid[None])
         if self.guide_kind in KINDS:
             guide = learnt_guide(self.guide_kind, guide.flatten(), image)[:, None]
         values = None if self.guide_kind == "luma" else guide[:, 0]
+        if self.form == "brightness":
+            return with_brightness(image, values, grid[None])
         return bilateral_slice(image, values, grid[None], self.has_offset, self.align_corners)
 
 

@@ -42,7 +42,7 @@ def forward(gpu: Gpu, p: Problem) -> Launch:
     budget = _budget(p, _FORWARD)
     width = _THREADS if 2 * p.w > _THREADS and _table_bytes(p, _THREADS) <= _WIDE_TABLE_BYTES else _WARP
     table_bytes = _table_bytes(p, width)
-    if budget is None or table_bytes > MAX_SHARED_BYTES:
+    if budget is None or p.op.form != "affine" or table_bytes > MAX_SHARED_BYTES:
         return _by_pixel(gpu, p, "cuda.cu")
 
     # Short tiles keep the memory busiest, but each must move enough to pay for its start and for its table.

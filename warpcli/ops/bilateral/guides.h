@@ -4,7 +4,7 @@
 #pragma once
 #include "include/tensor.h"
 
-enum class Guide { given, luma, curves, pointwise };
+enum class Guide { given, luma, tone, curves, pointwise };
 constexpr bool GUIDE_IS_GIVEN = Guide::GUIDE == Guide::given;
 
 // Rec. 601; an image with fewer than three channels is its own guide.
@@ -16,6 +16,25 @@ INLINE constexpr double luma_weight(int c) {
 constexpr int FEATURES = 16;
 struct alignas(16) Curves { float affine[3][4], shifts[3][FEATURES], slopes[3][FEATURES], bias; };
 struct alignas(16) Pointwise { float affine[FEATURES][4], weights[FEATURES], bias; };
+
+// The brightest and the dimmest channel of a pixel, each within 0..1. V is Real or a SIMD vector.
+template <class V> struct Extremes {
+  V top = {}, bottom = V{} + 1;
+
+  INLINE explicit Extremes(const V (&in)[INPUTS]) {
+    UNROLL for (int c = 0; c < least(INPUTS, 3); ++c) top = greatest(in[c], top), bottom = least(in[c], bottom);
+    top = least(top, V{} + 1), bottom = greatest(bottom, V{});
+  }
+};
+
+template <class V> INLINE V square_root(V value) {
+  if constexpr (same<V, double>) return MATH(sqrt)(value);
+  else if constexpr (same<V, float>) return MATH(sqrtf)(value);
+  else {
+    UNROLL for (u32 lane = 0; lane < sizeof(V) / sizeof(float); ++lane) value[lane] = MATH(sqrtf)(value[lane]);
+    return value;
+  }
+}
 
 // exp(-x) as the 32nd power of a short series: good to 1e-6, and made only of what a SIMD vector has.
 template <class V> INLINE V sigmoid(V x) {
@@ -54,6 +73,12 @@ INLINE void own_guides(const void* weights, const V (&in)[COUNT][INPUTS], V (&gu
         guides[p] += Real(network.weights[k]) * greatest(affine(network.affine[k], p), V{});
       });
     each([&](int p) INLINE_LAMBDA { guides[p] = sigmoid(guides[p]); });
+  } else if constexpr (Guide::GUIDE == Guide::tone) {
+    // The root gives the shadows more bins, where a gain changes fastest.
+    each([&](int p) INLINE_LAMBDA {
+      const V level = Extremes<V>(in[p]).top;
+      guides[p] = (level + square_root(level)) * Real(0.5);
+    });
   } else {
     const Real luma[] = {Real(luma_weight(0)), Real(luma_weight(1)), Real(luma_weight(2)), -0.0};
     each([&](int p) INLINE_LAMBDA { guides[p] = INPUTS < 3 ? in[p][0] : affine(luma, p); });

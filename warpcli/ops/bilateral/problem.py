@@ -18,7 +18,7 @@ class Problem:
         self.n, self.inputs, self.h, self.w = self.image.shape
         _, self.bins, self.node_rows, self.nodes = self.grid.shape
         self.outputs, self.columns = self.out.shape[1], self.inputs + op.has_offset
-        self.coefficients = self.outputs * self.columns
+        self.coefficients = 3 if op.form == "gains" else self.outputs * self.columns
         self.given = op.guide_kind == "given"
         self.scalars = [int(op.align_corners)]
         # The tuned kernels work in float32, and gain only where several pixels share a cell.
@@ -32,6 +32,7 @@ class Problem:
             INPUTS=self.inputs,
             OUTPUTS=self.outputs,
             HAS_OFFSET=self.op.has_offset,
+            FORM=self.op.form,
             GUIDE=self.op.guide_kind,
             KNOTS=self.op.knots,
             **{name: layout is not ABSENT for name, layout in zip(_OPTIONAL, self.layouts[4:], strict=False)},

@@ -17,27 +17,53 @@ def bilateral_slice(
     align_corners: bool = False,
 ) -> Tensor:
     n, c, h, w = image.shape
-    _, k, bins, node_rows, nodes = grid.shape
     pixels = to_unit(image)
     guide = luma(pixels) if guide is None else to_unit(guide).to(pixels.dtype)
-    x = (torch.arange(w, device=image.device, dtype=torch.float64) + 0.5) / w
-    y = (torch.arange(h, device=image.device, dtype=torch.float64)[:, None] + 0.5) / h
+    terms = c + int(has_offset)
+    maps = _coefficients(guide, grid, align_corners).view(n, grid.shape[1] // terms, terms, h, w)
+    out = (maps[:, :, :c] * pixels[:, None]).sum(2) + (maps[:, :, c] if has_offset else 0)
+    return narrow(out * white(image.dtype), image.dtype)
+
+
+def with_gains(image: Tensor, grid: Tensor) -> Tensor:
+    """See `Form` in slicing.h, for this and the next."""
+    pixels = to_unit(image)
+    within = pixels.clamp(0, 1)
+    top, bottom = within.amax(1, keepdim=True), within.amin(1, keepdim=True)
+    bins = grid.shape[2]
+    tones = ((top + top.sqrt())[:, 0] / 2 * (bins - 1) + 0.5) / bins
+    gain, vibrance, greying = _coefficients(tones, grid, False).unflatten(2, image.shape[2:]).split(1, 1)
+    out = gain * pixels + vibrance * (within - top) * bottom / top.clamp(min=1e-6)
+    out = out + greying * (luma(within)[:, None] - within)
+    return narrow(out * white(image.dtype), image.dtype)
+
+
+def with_brightness(image: Tensor, guide: Tensor | None, grid: Tensor) -> Tensor:
+    pixels = to_unit(image)
+    wanted = luma(bilateral_slice(pixels, guide, grid).clamp(min=0).minimum(pixels.clamp(min=1)))
+    own, top = luma(pixels).clamp(min=1e-9), pixels.amax(1).clamp(min=1e-6)
+    grey = (wanted - 32 * own).clamp(min=0)
+    gain = ((wanted - grey) / own).minimum((top.clamp(min=1) - grey) / top)
+    return narrow((gain[:, None] * pixels + grey[:, None]) * white(image.dtype), image.dtype)
+
+
+def _coefficients(guide: Tensor, grid: Tensor, align_corners: bool) -> Tensor:
+    """N,K,H*W."""
+    (_, h, w), (_, k, bins, node_rows, nodes) = guide.shape, grid.shape
+    x = (torch.arange(w, device=guide.device, dtype=torch.float64) + 0.5) / w
+    y = (torch.arange(h, device=guide.device, dtype=torch.float64)[:, None] + 0.5) / h
 
     rows, columns = _neighbours(y, node_rows, align_corners), _neighbours(x, nodes, align_corners)
     corners = [
-        ((row * nodes + column).flatten(), (y_weight * x_weight).flatten().to(pixels.dtype))
+        ((row * nodes + column).flatten(), (y_weight * x_weight).flatten().to(guide.dtype))
         for (row, y_weight), (column, x_weight) in product(rows, columns)
     ]
-    values, coefficients = grid.flatten(2), pixels.new_zeros(())
+    values, coefficients = grid.flatten(2), guide.new_zeros(())
     for z, z_weight in _neighbours(guide[:, None], bins, align_corners):
         layer, z_weight = z.flatten(2) * (node_rows * nodes), z_weight.flatten(2)
         for corner, weight in corners:
             coefficients = coefficients + z_weight * weight * values.gather(2, (layer + corner).expand(-1, k, -1))
-
-    terms = c + int(has_offset)
-    maps = coefficients.view(n, k // terms, terms, h, w)
-    out = (maps[:, :, :c] * pixels[:, None]).sum(2) + (maps[:, :, c] if has_offset else 0)
-    return narrow(out * white(image.dtype), image.dtype)
+    return coefficients
 
 
 def luma(pixels: Tensor) -> Tensor:

@@ -4,6 +4,7 @@
 // Constants, beside those of the header:
 //   PIXEL, GUIDE_PIXEL           the element types of the image and of the guide
 //   INPUTS, OUTPUTS, HAS_OFFSET  the shape of the affine maps
+//   FORM                         one of `Form`
 #pragma once
 #include "bilateral/guides.h"
 
@@ -11,7 +12,14 @@ using T = PIXEL;
 using G = GUIDE_PIXEL;
 using Real = RealOf<T>;
 
-constexpr int COLUMNS = INPUTS + HAS_OFFSET, COEFFICIENTS = OUTPUTS * COLUMNS;
+// What the grid holds. Only the first has gradients.
+enum class Form {
+  affine,
+  brightness,  // affine maps from RGB to RGB, of which a pixel takes only the brightness
+  gains,       // three that turn no hue: on the pixel, on the colourfulness of a dull one, and on the way to its grey
+};
+
+constexpr int COLUMNS = INPUTS + HAS_OFFSET, COEFFICIENTS = Form::FORM == Form::gains ? 3 : OUTPUTS * COLUMNS;
 constexpr int PADDED = (COEFFICIENTS + 3) / 4 * 4;  // whole 16-byte words
 
 // Unrolled, the channel loops keep their arrays in registers; for hundreds of channels nothing could. The GPU's
@@ -79,12 +87,14 @@ struct Axis {
   }
 };
 
-// The guide runs along z.
+// The guide runs along z. A grid of gains has its outer bins on black and white, so that it can keep both.
 struct Axes {
   Axis z, y, x;
 
   template <class Args> INLINE explicit Axes(const Args& args)
-      : z(args.grid.c, args.align_corners), y(args.grid.h, args.align_corners), x(args.grid.w, args.align_corners) {}
+      : z(args.grid.c, args.align_corners || Form::FORM == Form::gains),
+        y(args.grid.h, args.align_corners),
+        x(args.grid.w, args.align_corners) {}
 };
 
 // `coefficient(k)` is the grid's channel k at this pixel.
@@ -94,9 +104,36 @@ template <class V, class Coefficient> INLINE V output(int o, Coefficient coeffic
   return sum;
 }
 
+// Scales `in` to the luma of `out`, but clips no channel. Next to black a colour is mostly noise, so what the largest
+// gain leaves is made up with grey.
+template <class V> INLINE void keep_colour(const V (&in)[INPUTS], V (&out)[OUTPUTS]) {
+  constexpr Real MOST_GAIN = 32;
+  V own{}, wanted{}, top = V{} + Real(1e-6);
+  EACH(c, INPUTS) {
+    own += Real(luma_weight(c)) * in[c], top = greatest(in[c], top);
+    wanted += Real(luma_weight(c)) * clamp(out[c], V{}, greatest(in[c], V{} + 1));
+  }
+  own = greatest(own, V{} + Real(1e-9));
+  const V grey = greatest(wanted - MOST_GAIN * own, V{});
+  const V gain = least((wanted - grey) / own, (greatest(top, V{} + 1) - grey) / top);
+  EACH(c, INPUTS) out[c] = gain * in[c] + grey;
+}
+
 template <class V, class Coefficient>
 INLINE void apply(Coefficient coefficient, const V (&in)[INPUTS], V (&out)[OUTPUTS]) {
-  EACH(o, OUTPUTS) out[o] = output(o, coefficient, in);
+  if constexpr (Form::FORM == Form::gains) {
+    // The spread moves each channel away from the brightest: the less, the purer the colour, so that none goes
+    // below black.
+    const Extremes<V> range(in);
+    const V gain = coefficient(0), spread = coefficient(1) * range.bottom / greatest(range.top, V{} + Real(1e-6));
+    const V greying = coefficient(2);
+    V within[INPUTS], luma{};
+    EACH(c, INPUTS) within[c] = clamp(in[c], V{}, V{} + 1), luma += Real(luma_weight(c)) * within[c];
+    EACH(c, INPUTS) out[c] = gain * in[c] + spread * (within[c] - range.top) + greying * (luma - within[c]);
+  } else {
+    EACH(o, OUTPUTS) out[o] = output(o, coefficient, in);
+    if constexpr (Form::FORM == Form::brightness) keep_colour(in, out);
+  }
 }
 
 struct ForwardArgs {

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from warpcli.ops.arrays import Array
-from warpcli.ops.bilateral import Slice
+from warpcli.ops.bilateral import Form, Slice
 from warpcli.ops.bilateral.cpu_plan import suits_lanes
 from warpcli.ops.bilateral.guides import LearntGuide
 from warpcli.ops.bilateral.problem import Problem
@@ -30,10 +30,15 @@ class SliceYuv:
 
     @staticmethod
     def run(
-        engine: Engine, planes: Sequence[Array], coding: Coding, guide: LearntGuide | None, grid: np.ndarray
+        engine: Engine,
+        planes: Sequence[Array],
+        coding: Coding,
+        guide: LearntGuide | None,
+        grid: np.ndarray,
+        form: Form = "affine",
     ) -> tuple[Array, ...]:
-        """`grid` is K,D,Gh,Gw, from RGB to RGB: K is 12, or 9 with no offset. With no guide, the luma is used."""
-        op, weights = Slice.guided_by(guide, has_offset=len(grid) == 12)
+        """`grid` is K,D,Gh,Gw. Affine maps are from RGB to RGB: K is 12, or 9 with no offset."""
+        op, weights = Slice.guided_by(guide, len(grid) == 12, form)
         return coding.run(engine, SliceYuv(op, coding.steps), planes, weights, np.ascontiguousarray(grid, np.float32))
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
