@@ -1,4 +1,4 @@
-"""Times `enhance` on a uint8 frame, beside the same model in plain torch.
+"""Times `enhance --model detail` on a uint8 frame, beside the same model in plain torch.
 
 python benchmarks/enhance.py [cpu|cuda]
 
@@ -14,6 +14,7 @@ from warpcli import io, nn
 from warpcli.bench import peers
 from warpcli.bench.measure import seconds
 from warpcli.enhance import model_files
+from warpcli.enhance.looks import view_of
 from warpcli.nn import bridge
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.engine import open_engine
@@ -22,14 +23,14 @@ from warpcli.ops.jit.cpu import usable_cores
 
 @torch.no_grad()
 def main(device_name: str = "cpu") -> None:
-    device, network = torch.device(device_name), model_files.read_model(model_files.locate("auto"))
+    device, network = torch.device(device_name), model_files.read_model(model_files.locate("detail"))
     frame = cv2.resize(io.read_image("samples/frame_a.png"), (1920, 1080) if device.type == "cpu" else (3840, 2160))
     model = nn.HDRNet().to(device)
     model.load_state_dict({name: torch.from_numpy(value) for name, value in network.state.items()})
     images = [torch.from_numpy(frame).to(device, copy=True).permute(2, 0, 1)[None] for _ in range(6)]
     if device.type == "cpu":
         engine = open_engine("cpu", usable_cores())
-        ours = [lambda: Slice.run(engine, frame, network.guide, network.grid(network.view(frame)), True)]
+        ours = [lambda: Slice.run(engine, frame, network.guide, network.grid(view_of(frame, network.view_side)), True)]
     else:
         weights, grid = (
             torch.from_numpy(network.guide.weights).to(device)[None, None, None],

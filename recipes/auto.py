@@ -1,93 +1,132 @@
-"""Trains `auto` on random degradations: python -m recipes.auto PHOTOS OUT.safetensors [STEPS]
+"""Trains `auto` on rendered faults of exposure: python -m recipes.auto PHOTOS PANORAMAS OUT.safetensors [STEPS]
 
-Asked to restore so few photos, HDRNet tells them apart by their shapes, and cannot learn whether a warm picture is a
-cast or a sunset. So each degraded picture's target is `edits.corrected`, a rule that depends on the picture alone,
-and only a part of the network is trained, which sees pooled colours. That part is written out as a whole HDRNet.
+Only the picture's overall curve is learnt. What `warpcli/enhance/tone.py` then does in each cell is a rule.
 """
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-import warpcli.nn
-from recipes import edits, photos
-from warpcli.enhance import pairs, training
+from recipes import photos
+from recipes.scenes import Studio
+from warpcli.enhance import metering, model_files, tone
+from warpcli.ops.bilateral import LUMA
 
-_BATCH = 64
-_SEEN_SIDE = 64  # what is left of HDRNet's view after two layers that each take one tap
-_LAYERS = [*(f"splat.{i}" for i in range(4)), "global_conv.0", "global_conv.1", *(f"global_fc.{i}" for i in range(3))]
-_WIDTHS = (3, 8, 16, 32, 64, 64, 64, 256, 128, 64)
-# How many values of the layer before each one averages, along a side.
-_POOLING = (1, 1, 2, 2, 2, 2, 4, 1, 1)
-
-
-def _mixed(mix: nn.Conv2d, features: Tensor) -> Tensor:
-    """On a CPU, a product is several times as fast as a convolution of so few channels."""
-    if features.shape[2] < 16:
-        return F.linear(features.movedim(1, 3), mix.weight.flatten(1)).movedim(3, 1)
-    return (mix.weight.flatten(1).expand(len(features), -1, -1) @ features.flatten(2)).unflatten(2, features.shape[2:])
-
-
-class Pooled(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.mixes = nn.ModuleList(nn.Conv2d(*pair, 1, bias=False) for pair in pairwise(_WIDTHS))
-        self.norms = nn.ModuleList(nn.BatchNorm2d(width) for width in _WIDTHS[1:])
-        self.prediction = nn.Conv2d(_WIDTHS[-1], 96, 1)
-        with torch.no_grad():
-            self.prediction.weight.mul_(0.01)
-            self.prediction.bias.copy_(torch.eye(3, 4).flatten().repeat_interleave(8))
-        self._fix_thresholds()
-
-    @torch.no_grad()
-    def _fix_thresholds(self) -> None:
-        """The first two layers are not learnt. They measure how far a pixel is above four levels, and below four."""
-
-        def fix(layer: int, weights: Tensor, biases: list[float]) -> None:
-            self.mixes[layer].requires_grad_(False).get_parameter("weight").copy_(weights[..., None, None])
-            self.norms[layer].requires_grad_(False).eval().get_parameter("bias").copy_(torch.tensor(biases))
-
-        # R, G and B; their excess over 0.8; and grey.
-        fix(0, torch.cat([torch.eye(3), torch.eye(3), torch.full((2, 3), 1 / 3)]), [0] * 3 + [-0.8] * 3 + [0] * 2)
-        above, below = torch.eye(8)[[0, 1, 2] * 3 + [3, 4, 5]], -torch.eye(8)[[6] * 4]
-        fix(1, torch.cat([above, below]), [-0.05] * 3 + [-0.3] * 3 + [-0.55] * 3 + [0] * 3 + [0.04, 0.1, 0.2, 0.35])
-
-    def forward(self, features: Tensor) -> Tensor:
-        for side, mix, norm in zip(_POOLING, self.mixes, self.norms, strict=True):
-            features = _mixed(mix, F.avg_pool2d(features, side) if side > 1 else features)
-            features = norm(features).relu_()
-        return self.prediction(features).unflatten(1, (12, 8))
-
-    def as_hdrnet(self) -> dict[str, Tensor]:
-        """Its guide stays as it starts, the mean of the channels, and its local path stays shut."""
-        state = {name: value * name.startswith("guide.") for name, value in warpcli.nn.HDRNet().state_dict().items()}
-        for name, side, mix, norm in zip(_LAYERS, _POOLING, self.mixes, self.norms, strict=True):
-            fused = nn.utils.fuse_conv_bn_eval(mix.eval(), norm.eval())
-            taps = fused.weight.expand(-1, -1, side, side) / side**2
-            spread = taps.permute(0, 2, 3, 1).flatten(1) if "fc" in name else F.pad(taps, (0, 3 - side, 0, 3 - side))
-            state |= {f"{name}.weight": spread, f"{name}.bias": fused.bias}
-        return state | {f"prediction.{name}": value for name, value in self.prediction.state_dict().items()}
+_PAIRS_PER_STEP, _BATCH, _PIXELS = 10, 256, 256
+# How often each is drawn. The share of good pictures sets how sure the network must be before it acts.
+_FAULTS = {
+    "good": 0.22,
+    "on white": 0.04,
+    "low key": 0.03,
+    "dark": 0.09,
+    "very dark": 0.08,
+    "bright": 0.08,
+    "flat": 0.15,
+    "hazy": 0.04,
+    "backlit": 0.08,
+    "dark panorama": 0.12,
+    "bright panorama": 0.07,
+}
+_JITTER = 0.35  # of each measure's deviation, so that the network cannot know a scene by its fine print
+_ERROR_FLOOR = 0.03
+_SMOOTHNESS, _FLATNESS, _DIMMING = 0.01, 0.4, 0.005
+_ENOUGH_SLOPE = 0.7
 
 
-def main(folder: str, out: str, steps: str = "4000") -> None:
+def examples(studio: Studio, fault: str, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each shot's measures, and some of its pixels beside those that are wanted."""
+    measures, pixels = [], []
+    chosen = np.random.default_rng(0).choice(tone.ToneModel.view_side**2, _PIXELS, replace=False)
+    for _ in range(count):
+        shot, wanted = studio.pair(fault)
+        measures.append(metering.Sample(shot).measures())
+        pixels.append([picture.reshape(-1, 3)[chosen] for picture in (shot, wanted)])
+    return np.array(measures), np.array(pixels)
+
+
+def corrected(outputs: Tensor, shots: Tensor) -> tuple[Tensor, Tensor]:
+    """`ToneModel` and its kernel, without the rule for each cell. Gives the N,P,3 pixels, and the curves' slopes."""
+    levels, highest, steps = torch.from_numpy(tone.LEVELS), torch.from_numpy(tone.HIGHEST_TONES), metering.BINS - 1
+    rises, dimming, vibrance = outputs.split([steps, 1, 1], 1)
+    slopes = tone.LEAST_SLOPE + (1 - tone.LEAST_SLOPE) * steps * rises.softmax(1)
+    dimming = (dimming.clamp(0, 1) - dimming.sigmoid()).detach() + dimming.sigmoid()  # a clamp alone would stick
+    curves = ((1 - tone.MOST_DIMMING * dimming) * slopes.cumsum(1) / steps).minimum(highest[1:])
+    gains = ((1 + 8 * curves).sqrt() - 1) ** 2 / 4 / levels[1:]
+    gains = torch.cat([gains[:, :1].minimum((1 + gains[:, :1]) / 2), gains], 1)
+    planes = gains, *tone.colour_gains(gains, tone.MOST_VIBRANCE * vibrance.tanh(), levels)
+
+    top, bottom, places = shots.amax(2, keepdim=True), shots.amin(2, keepdim=True), _places(shots)
+    gain, spread, greying = (
+        torch.lerp(plane.gather(1, places.long()), plane.gather(1, places.long() + 1), places.frac())[..., None]
+        for plane in planes
+    )
+    grey = shots @ torch.from_numpy(LUMA)[:, None]
+    return gain * shots + spread * (shots - top) * bottom / top.clamp(min=1e-6) + greying * (grey - shots), slopes
+
+
+def _places(shots: Tensor) -> Tensor:
+    """Among the bins."""
+    levels = shots.amax(2)
+    return (levels + levels.sqrt()) / 2 * (metering.BINS - 1.001)
+
+
+def loss_of(outputs: Tensor, shots: Tensor, wanted: Tensor) -> Tensor:
+    """By each picture's root mean square, so that a doubtful case is not met half way."""
+    made, slopes = corrected(outputs, shots)
+    bins = _places(shots).long()
+    shares = F.one_hot(bins, slopes.shape[1]).float().mean(1)
+    # Rare tones count for more than their area. A face is small, and must not burn out to lift what is about it.
+    weights = shares.gather(1, bins).rsqrt()
+    errors = ((made - wanted).square().mean(2) * weights).sum(1) / weights.sum(1)
+    flatness = (shares.sqrt() * (_ENOUGH_SLOPE - slopes).relu().square())[:, :-1].sum(1)
+    # Tones that a picture lacks get a sensible slope too, since the next frames of a video may have them.
+    bends = slopes.log().diff(dim=1).square().mean(1)
+    # White is dimmed only where that clearly pays.
+    costs = _SMOOTHNESS * bends + _FLATNESS * flatness + _DIMMING * outputs[:, -2].sigmoid()
+    return ((errors + _ERROR_FLOOR**2).sqrt() + costs).mean()
+
+
+def train(measures: Tensor, pixels: Tensor, steps: int) -> dict[str, np.ndarray]:
     torch.manual_seed(0)
-    squares, model = photos.for_training(folder)[:, ::4, ::4].contiguous(), Pooled()
-    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, int(steps), pct_start=0.05, cycle_momentum=False)
-    for _ in range(int(steps)):
-        (crops,) = pairs.random_crops(squares, _BATCH, squares.device, smallest=0.7, sides=[_SEEN_SIDE])
-        views = edits.degraded(edits.another_photo(crops.contiguous()))
-        inputs, targets = views[..., ::4, ::4], edits.corrected(views)[..., ::4, ::4]
-        out_pixels = warpcli.nn.bilateral_slice(inputs, inputs.mean(1), model(views))
+    layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(tone.WIDTHS))
+    mean, deviation = measures.mean(0), measures.std(0)
+    optimiser = torch.optim.AdamW(layers.parameters(), betas=(0.9, 0.99), weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, steps, pct_start=0.05, cycle_momentum=False)
+    for _ in range(steps):
+        batch = torch.randint(len(measures), (_BATCH,))
+        values = (measures[batch] - mean) / deviation + _JITTER * torch.randn(_BATCH, metering.MEASURES)
+        for layer in layers[:-1]:
+            values = F.relu(layer(values))
         optimiser.zero_grad()
-        training.loss_of(out_pixels, targets, floor=0.01).backward()
+        loss_of(layers[-1](values), *pixels[batch].unbind(1)).backward()
         optimiser.step()
         schedule.step()
-    photos.write_small(Path(out), {name: value.detach().numpy() for name, value in model.as_hdrnet().items()})
+    state = layers.state_dict()
+    state["0.weight"] /= deviation
+    state["0.bias"] -= state["0.weight"] @ mean
+    return {name: value.numpy() for name, value in state.items()}
+
+
+def rendered(photo_folder: str, panorama_folder: str, count: int) -> list[Tensor]:
+    pictures = [photos.read_all(photos.split(folder)[0]) for folder in (photo_folder, panorama_folder)]
+
+    def render(seed: int, fault: str) -> tuple[np.ndarray, np.ndarray]:
+        return examples(Studio(*pictures, tone.ToneModel.view_side, seed), fault, round(_FAULTS[fault] * count))
+
+    with ThreadPoolExecutor() as pool:
+        parts = zip(*pool.map(render, range(len(_FAULTS)), _FAULTS), strict=True)
+    return [torch.from_numpy(np.concatenate(part)) for part in parts]
+
+
+def main(photo_folder: str, panorama_folder: str, out: str, steps: str = "5000") -> None:
+    state = train(*rendered(photo_folder, panorama_folder, _PAIRS_PER_STEP * int(steps)), int(steps))
+    model_files.write(Path(out), model_files.TONE_MODEL, None, state)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the two recipes share: which photos they learn from, and how a model is bundled."""
+"""What the recipes share: which photos they learn from, and how a model is bundled."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
+from warpcli import io
 from warpcli.enhance import model_files, pairs
 from warpcli.enhance.network import Config
 from warpcli.io.files import MAX_PIXELS
@@ -18,6 +19,12 @@ def split(folder: str) -> tuple[list[Slot], list[Slot]]:
     """Those to train on, and every sixth, to score on."""
     files = find(folder, FRAMES, recursive=False, max_pixels=MAX_PIXELS).slots
     return [file for file in files if file not in files[2::6]], files[2::6]
+
+
+def read_all(files: list[Slot]) -> list[np.ndarray]:
+    """Photos stay in 8 bits. A panorama's half floats are widened, and lose the negative light of their compression."""
+    pictures = (io.read_image(file.path) for file in files)
+    return [one if one.dtype == np.uint8 else np.nan_to_num(one).astype(np.float32).clip(0) for one in pictures]
 
 
 def for_training(folder: str) -> Tensor:

@@ -43,6 +43,7 @@ def files(cli, monkeypatch):
         io.write_flow(f"{name}.flo", flow)
     np.save("features.npy", noise((6, 8, 2), np.float32))
     Path("offsets.csv").write_text("1,0\n0,1\n")
+    Path("look.cube").write_text("LUT_1D_SIZE 2\n0 0 0\n1 1 1\n")
     cli("shift", "frames", "--by", "0,0", "-o", "clip.mp4")
     monkeypatch.setattr(training.Budget, "spent", lambda _, progress: min(progress.step, 1))
     monkeypatch.setattr(pairs, "_LARGEST_SIDE", 64)
@@ -62,7 +63,7 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_examples_and_links(cli, page):
-    shutil.copy(model_files.BUNDLED["auto"], "look.safetensors")
+    shutil.copy(model_files.BUNDLED["detail"], "look.safetensors")
     for line in "".join(blocks(page, "sh")).splitlines():
         run(cli, line)
     exec(compile("".join(blocks(page, "python")), page, "exec"), {})

@@ -106,7 +106,7 @@ def test_a_model_file_is_the_modules_state(cli):
 
 
 def changed_model(change):
-    tensors, metadata = model_files.decode(memoryview(model_files.BUNDLED["auto"].read_bytes()), model_files.MODEL)
+    tensors, metadata = model_files.decode(memoryview(model_files.BUNDLED["levels"].read_bytes()), model_files.MODEL)
     change(tensors, metadata)
     return safetensors.numpy.save(tensors, metadata)
 
@@ -135,4 +135,4 @@ def test_a_bad_model(refused, make, message):
 
 
 def test_an_unknown_name(refused):
-    assert "Those are auto and detail" in refused("enhance", PHOTO, "--model", "vivid")
+    assert "Those are auto, detail, levels" in refused("enhance", PHOTO, "--model", "vivid")

@@ -8,6 +8,7 @@ import torch
 
 from tests.helpers import noise, random_hdrnet
 from warpcli import nn
+from warpcli.enhance.looks import view_of
 from warpcli.enhance.network import Config, Network
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.engine import open_engine
@@ -27,7 +28,7 @@ def check_fused(device, config, dtype, size):
             .permute(1, 2, 0)
             .numpy()
         )
-    out = Slice.run(open_engine(device, 2), image, network.guide, network.grid(network.view(image)), True)
+    out = Slice.run(open_engine(device, 2), image, network.guide, network.grid(view_of(image, 256)), True)
     assert np.abs(exact - image / white).mean() > 0.02
     np.testing.assert_allclose(
         out, exact if white == 1 else white * exact.clip(0, 1), atol=(white > 1) / 2 + 3e-5 * white

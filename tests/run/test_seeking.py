@@ -11,7 +11,6 @@ from PIL import Image
 
 from tests.helpers import contents, made_from, write_flows, write_frames
 from tests.run.videos import STILL, frames_of, sound_of, write_clip, write_moving
-from warpcli.enhance.grids import WINDOW_FRAMES
 from warpcli.io.video import animation, reader, trail
 from warpcli.io.video.probe import probe
 
@@ -152,13 +151,13 @@ def test_a_smoothed_job_reads_only_the_window_of_what_it_makes(cli, decoded):
     write_moving("clip.mp4", "libx264", {"g": "1"})
     cli("enhance", "clip.mp4", "-o", "whole")
     assert decoded == list(range(150))
-    expected, window = contents("whole"), list(range(120 - WINDOW_FRAMES, 120))
+    expected, window = contents("whole"), list(range(14, 140))  # five seconds
     decoded.clear()
-    cli("enhance", "clip.mp4", "-o", "part", "--frames", "120-121")
-    assert decoded == [*window, 120] and contents("part") == {
-        name: expected[name] for name in ("000120.png", "000121.png")
+    cli("enhance", "clip.mp4", "-o", "part", "--frames", "140-141")
+    assert decoded == [*window, 140] and contents("part") == {
+        name: expected[name] for name in ("000140.png", "000141.png")
     }
-    Path("whole/000120.png").unlink()
+    Path("whole/000140.png").unlink()
     decoded.clear()
     assert json.loads(cli("enhance", "clip.mp4", "-o", "whole", "--resume", "--timings", "-").out)["frames"] == 1
     assert decoded == window and contents("whole") == expected

@@ -1,5 +1,6 @@
 """`warpcli fit`."""
 
+import dataclasses
 import re
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,9 @@ import typer
 from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import FileOptions, with_options
 from warpcli.clips.fit import FitScores, FittedLooks, GridFiles
-from warpcli.clips.pairing import match, whole
+from warpcli.clips.grade import Graded, GradeScores, Swatches
+from warpcli.clips.pairing import match, numbered, whole
+from warpcli.io import cubes
 from warpcli.run.outputs import Output
 
 if TYPE_CHECKING:
@@ -20,22 +23,48 @@ def command(
     before: Annotated[str, typer.Argument(help="The picture as it was, or many.")],
     after: Annotated[str, typer.Argument(help="The same picture after an edit. It may be a smaller copy.")],
     *,
+    is_global: Annotated[
+        bool,
+        typer.Option(
+            "--global", help="Fit one look with no place in it, for other pictures. Many pairs make a better one."
+        ),
+    ] = False,
     size: Annotated[
         str | None, typer.Option(metavar="WxHxD", help="The grid's cells and bins; by default 16 pixels a cell, and 8.")
     ] = None,
     options: FileOptions,
 ) -> None:
-    """Fit a bilateral grid to an edit, for `warpcli slice` to apply at any size.
+    """Fit an edit, for `warpcli slice` to apply at any size.
 
-    Example: warpcli fit small.png small_edited.png -o grid.npy
+    With --global it is a look for any picture; as a .cube, it is a 3D LUT that Resolve, Premiere and FFmpeg load.
+    Without, it is a bilateral grid, which also holds local changes, and so would stain any other picture.
+
+    Example: warpcli fit small.png small_edited.png --global -o look.cube
     """
+    names = {"source": before, "edited": after}
+    if is_global or cubes.is_named(options.output or ""):
+        if size:
+            raise typer.BadParameter("a global look has no cells, so it takes no --size")
+        return _fit_global(names, options)
     grid_size = _parse_size(size) if size else None
-    output = Output(options.output, "grid", ".npy", (".npy",), may_be_video=False)
-    job = JobBuilder("fit", options, {"source": before, "edited": after}, output=output)
+    job = JobBuilder(
+        "fit", options, names, output=Output(options.output, "grid", ".npy", (".npy",), may_be_video=False)
+    )
     frames = whole(job.pictures("source"))
     edited = match(job.pictures("edited"), frames)
     looks = FittedLooks(frames, edited, False, grid_size)
-    job.run({"source": frames, "edited": edited}, FitScores(frames, edited, looks), output=GridFiles(looks))
+    return job.run({"source": frames, "edited": edited}, FitScores(frames, edited, looks), output=GridFiles(looks))
+
+
+def _fit_global(names: dict[str, str], options: FileOptions) -> None:
+    """There is one output, so --frames chooses among the pairs."""
+    output = Output(options.output, "look", cubes.SUFFIX, (cubes.SUFFIX, ".npy"), may_be_video=False)
+    job = JobBuilder("fit", dataclasses.replace(options, frames=None), names, output=output)
+    frames, span = job.pictures("source"), options.span()
+    swatches = Swatches(frames, match(job.pictures("edited"), frames))
+    is_cube = not (options.output or "").lower().endswith(".npy")
+    grade = Graded(swatches, numbered(frames, *span, "has no frame") if span else range(len(frames)), is_cube)
+    job.run({"source": grade}, GradeScores(grade), output=grade)
 
 
 def _parse_size(text: str) -> "GridSize":

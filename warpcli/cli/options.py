@@ -126,6 +126,11 @@ Overwrite = Annotated[bool, typer.Option("-y", "--overwrite", help="Replace outp
 Quiet = Annotated[bool, typer.Option("-q", "--quiet", help="Print only warnings and errors.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Device = Annotated[str, typer.Option(callback=_check_device, metavar="D", help="auto, cpu, cuda or cuda:N.")]
+Strength = Annotated[
+    float,
+    typer.Option(metavar="S", min=0, max=100, callback=check_finite, help="0 is the input, and 1 the full effect."),
+]
+Compare = Annotated[bool, typer.Option("--compare", help="Write before and after, side by side.")]
 MaxPixels = Annotated[int, typer.Option(min=1, metavar="N", help="Refuse a file with more pixels than this.")]
 Recursive = Annotated[
     bool, typer.Option("-r", "--recursive", help="Take a whole tree, each folder a sequence.", rich_help_panel=_MANY)

@@ -5,19 +5,23 @@ from typing import Annotated
 import typer
 
 from warpcli.cli.builder import JobBuilder
-from warpcli.cli.options import JobOptions, Source, with_options
+from warpcli.cli.options import Compare, JobOptions, Sources, Strength, with_options
+from warpcli.clips.compare import Compared
 from warpcli.clips.pairing import match, whole
-from warpcli.clips.slice import Sliced
-from warpcli.io.grids import GridLayout, read_grid
+from warpcli.clips.slice import Sliced, read_look
+from warpcli.io import cubes
+from warpcli.io.grids import GridLayout
 from warpcli.io.kinds import GRIDS
 from warpcli.run.outputs import Output
 
 
 @with_options
 def command(
-    source: Source,
-    grid: Annotated[str, typer.Argument(help="A float .npy of affine maps, or one for each frame.")],
+    source: Sources,
+    grid: Annotated[str, typer.Argument(help="A .cube LUT, a float .npy of affine maps, or one for each frame.")],
     *,
+    strength: Strength = 1.0,
+    compare: Compare = False,
     guide: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="A grey picture that picks each pixel's bin; by default, the luma."),
@@ -28,14 +32,18 @@ def command(
     ] = None,
     options: JobOptions,
 ) -> None:
-    """Apply a bilateral grid, such as `warpcli fit` or HDRNet makes, at any size.
+    """Apply a look: a .cube LUT, or a bilateral grid such as `warpcli fit` or HDRNet makes, at any size.
 
-    Example: warpcli slice photo.jpg grid.npy -o edited.jpg
+    A grid has places in it, and so suits only its own picture. `warpcli fit --global` makes a look for any.
+
+    Example: warpcli slice photo.jpg look.cube --strength 0.8 -o graded.jpg
     """
     names = {"source": source, "grid": grid, "guide": guide}
     job = JobBuilder("slice", options, names, output=Output(options.output, "sliced"))
-    frames = whole(job.source())
-    grids = match(job.files("grid", GRIDS, read_grid), frames)
+    frames = whole(job.source(for_kernel=strength > 0))
+    grids = match(job.files("grid", GRIDS, read_look), frames)
+    if cubes.is_named(grids.origin(0).path) and (guide or no_offset or grid_layout):
+        raise typer.BadParameter("--guide, --no-offset and --grid-layout are for a grid, not for a .cube")
     guides = match(job.pictures("guide"), frames) if guide else None
-    sliced = Sliced(frames, grids, guides, not no_offset, grid_layout)
-    job.run({"source": frames, "grid": grids, "guide": guides}, output=sliced)
+    sliced = Sliced(frames, grids, guides, not no_offset, grid_layout, strength)
+    job.run({"source": frames, "grid": grids, "guide": guides}, output=Compared(frames, sliced) if compare else sliced)

@@ -1,8 +1,8 @@
-"""The clips of `warpcli enhance`: a look for each frame, and the frames with their looks applied."""
+"""The clips of `warpcli enhance`: what a model makes of each frame, its look, and the frame with that applied."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,69 +10,79 @@ from warpcli.clips import Clip, Need
 from warpcli.clips.colour import Uploaded, check_is_colour, coding
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.reading import untouched
-from warpcli.enhance import grids
-from warpcli.enhance.network import VIEW_SIDE, Network
-from warpcli.io.images.picture import Pixels
+from warpcli.enhance import grids, light
+from warpcli.enhance.looks import Look, Model, Reading, view_of
+from warpcli.enhance.steadiness import Sketch
+from warpcli.io.files import naming
+from warpcli.io.images.picture import Picture, Pixels, with_depth
 from warpcli.io.video.planes import Yuv
 from warpcli.ops.bilateral import Slice
-from warpcli.ops.bilateral.guides import LearntGuide
 from warpcli.ops.bilateral.yuv import SliceYuv
 from warpcli.ops.resize import Resize
 
+_MAY_BE_LINEAR = (
+    "the picture has floats far above white, but is not tagged as linear light, so it was taken for sRGB. "
+    "If it is linear, save it as an EXR"
+)
 
-class Look(NamedTuple):
-    grid: np.ndarray  # K,D,Gh,Gw
-    guide: LearntGuide | None = None  # None: the luma
-    thumbnail: np.ndarray | None = None  # of the frame, by which a cut is found
+
+class Metering(NamedTuple):
+    model: Model
+    reading: Reading
+    sketch: Sketch | None  # of a frame in a video
 
 
 @dataclass(eq=False)
-class Predicted(Clip):
-    """The look that a model chooses for each frame."""
-
+class Metered(Clip):
     source: Clip
     model: Clip
+    needs_srgb: bool  # as the bundled models do. Any other gets the samples as they are
+    is_video: bool
 
-    def make(self, n: int, device: Device, frame: Frame, network: Network) -> Look:
+    def make(self, n: int, device: Device, frame: Frame, model: Model) -> Metering:
         def small(pixels: Pixels) -> np.ndarray:
-            return device.engine.download(Resize(VIEW_SIDE, VIEW_SIDE)(device.engine, pixels))
+            return device.engine.download(Resize(model.view_side, model.view_side)(device.engine, pixels))
 
         with device.stage("kernel"):
             if isinstance(frame, Yuv):
-                samples = np.ones((4, VIEW_SIDE**2), np.float32)
+                samples = np.ones((4, model.view_side**2), np.float32)
                 samples[:3] = [small(plane).ravel() for plane in frame.planes[:3]]
                 view = samples.T @ coding(self, n, frame.format).to_rgb[:3].T.astype(np.float32)
-                view = view.clip(0, 1, out=view).reshape(VIEW_SIDE, VIEW_SIDE, 3)
+                view, opacity = view.clip(0, 1, out=view).reshape(model.view_side, model.view_side, 3), None
             else:
-                check_is_colour(self, n, frame)
-                colours = frame.with_pixels(small(frame.pixels)).straight_colours
-                view = network.view(np.broadcast_to(colours, (VIEW_SIDE, VIEW_SIDE, 3)))
-            return Look(network.grid(view), network.guide, grids.thumbnail(view))
+                view, opacity = self._view(n, device, frame.with_pixels(small(frame.pixels)))
+            return Metering(model, model.read(view, opacity), Sketch(view) if self.is_video else None)
+
+    def _view(self, n: int, device: Device, picture: Picture) -> tuple[np.ndarray, np.ndarray | None]:
+        check_is_colour(self, n, picture)
+        side = len(picture.pixels)
+        view = view_of(np.broadcast_to(picture.straight_colours, (side, side, 3)), side)
+        if self.needs_srgb:
+            with naming(self.origin(n).path):
+                light.refuse_hdr(picture.metadata)
+            if light.is_linear(picture):
+                view = light.to_srgb(view.clip(0, 1))
+            elif picture.pixels.dtype.kind == "f" and np.mean(view > 2) > 0.001:
+                device.notes.append(_MAY_BE_LINEAR)
+        return view, view_of(picture.pixels[..., -1], side).clip(0, 1) if picture.alpha else None
 
 
 @dataclass(eq=False)
-class Steadied(Clip):
-    """Each look blended with those before it in its shot, so that a video does not flicker."""
+class Looks(Clip):
+    meterings: Clip
 
-    looks: Clip
-
-    def needs(self, n: int) -> Sequence[Need]:
-        return [(self.looks, k) for k in range(max(n + 1 - grids.WINDOW_FRAMES, 0), n + 1)]
-
-    def options(self) -> dict[str, Any]:
-        return {"steady": True}
-
-    def make(self, n: int, device: Device, *looks: Look) -> Look:
+    def make(self, n: int, device: Device, metering: Metering) -> Look:
         with device.stage("kernel"):
-            thumbnails = np.array([look.thumbnail for look in looks])
-            return looks[-1]._replace(grid=grids.steady([look.grid for look in looks], thumbnails))
+            return metering.model.look(metering.reading)
 
 
 @dataclass(eq=False)
 class Enhanced(Clip):
     source: Uploaded
     looks: Clip
+    needs_srgb: bool
     strength: float = 1.0
+    keep_colour: bool = False
     kernel_ns = 4
 
     def needs(self, n: int) -> Sequence[Need]:
@@ -81,18 +91,23 @@ class Enhanced(Clip):
     def make(self, n: int, device: Device, frame: Frame, look: Look | None = None) -> Frame:
         if look is None:
             return untouched(frame, self.origin(n))
-        grid, channels = look.grid, 3 if look.guide else frame.channels - frame.alpha
-        if self.strength != 1:
-            grid = grids.with_strength(grid, self.strength, channels)
+        channels = frame.channels - frame.alpha
+        grid, guide, form = grids.adjusted(look, channels, self.strength, self.keep_colour)
         if isinstance(frame, Yuv):
-            grid = np.tile(grid, (12 // len(grid), 1, 1, 1))  # an edit may end in grey
-            planes = SliceYuv.run(device.engine, frame.planes[:3], coding(self, n, frame.format), look.guide, grid)
+            grid = grid if form == "gains" else grids.to_rgb(grid)  # an edit may end in grey
+            planes = SliceYuv.run(device.engine, frame.planes[:3], coding(self, n, frame.format), guide, grid, form)
             return frame.with_colours(planes)
 
         def apply(colours: Pixels) -> Pixels:
-            if colours.shape[2] == channels:
-                return Slice.run(device.engine, colours, look.guide, grid, True)
-            rgb = np.broadcast_to(device.engine.download(colours), (*colours.shape[:2], 3))  # a model needs all three
-            return Slice.run(device.engine, rgb, look.guide, grids.to_grey(grid), True)
+            if guide and channels == 1:  # which needs all three
+                colours = np.broadcast_to(device.engine.download(colours), (*colours.shape[:2], 3))
+            return Slice.run(device.engine, colours, guide, grid, True, form=form)
 
-        return frame.recoloured(apply)
+        def apply_to_light(colours: Pixels) -> Pixels:
+            colours = device.engine.download(colours)
+            with np.errstate(all="ignore"):
+                changed = light.to_light(apply(light.to_srgb(with_depth(colours, np.float32))))
+            changed = with_depth(changed, colours.dtype)
+            return np.where(np.isfinite(changed), changed, colours)
+
+        return frame.recoloured(apply_to_light if self.needs_srgb and light.is_linear(frame) else apply)

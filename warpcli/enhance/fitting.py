@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import scipy.linalg
+import scipy.ndimage
 import scipy.sparse as sparse
 
 from warpcli.io.images.picture import with_depth
@@ -19,6 +20,7 @@ _MOST_CELLS = 32  # along the longer side, by default: the solve grows with its 
 _BINS = 8
 _SPATIAL_SMOOTHNESS, _BIN_SMOOTHNESS = 1 / 8, 0.0066
 _RIDGE = 1e-7  # towards the identity; it decides what a grey picture leaves open
+_FIREFLY = 16  # times as bright as the pixels about it
 LARGEST_BAND_BYTES = 2 << 30
 
 
@@ -44,7 +46,7 @@ def reduce(colours: np.ndarray, width: int, height: int) -> np.ndarray:
     """To float32 H,W,C, by area."""
     if colours.shape[:2] != (height, width):
         # The picture itself may be too large to hold as floats.
-        colours = colours if colours.dtype.kind == "u" else colours.astype(np.float32)
+        colours = colours if colours.dtype.kind == "u" else with_depth(colours, np.float32)
         colours = np.atleast_3d(cv2.resize(colours, (width, height), interpolation=cv2.INTER_AREA))
     return np.nan_to_num(with_depth(colours, np.float32), posinf=1, neginf=0)
 
@@ -71,7 +73,8 @@ def fit(before: np.ndarray, after: np.ndarray, size: GridSize) -> np.ndarray:
 def _solve(before: np.ndarray, after: np.ndarray, size: GridSize) -> np.ndarray:
     inputs, outputs = before.shape[2], after.shape[2]
     shape = (size.height, size.width, size.bins, inputs + 1)
-    slicing = _slicing_matrix(before, size)
+    trust = _trust(before, after)
+    slicing, after = sparse.diags_array(trust.ravel()) @ _slicing_matrix(before, size), trust[..., None] * after
     weight = min(1, _CELL_PIXELS**2 * size.width * size.height / slicing.shape[0])
     normal = weight * (slicing.T @ slicing) + _RIDGE * sparse.eye_array(slicing.shape[1])
     for axis, order, strength in ((0, 1, _SPATIAL_SMOOTHNESS), (1, 1, _SPATIAL_SMOOTHNESS), (2, 2, _BIN_SMOOTHNESS)):
@@ -91,13 +94,20 @@ def _solve(before: np.ndarray, after: np.ndarray, size: GridSize) -> np.ndarray:
     return grid.reshape(-1, size.bins, size.height, size.width).astype(np.float32)
 
 
+def _trust(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Each pixel's weight. Above white its error counts as a share of its value, and a firefly's not at all."""
+    peaks = np.abs(np.dstack([before, after])).max(2).clip(1).astype(np.float64)
+    usual = scipy.ndimage.median_filter(peaks, 5) if peaks.max() > _FIREFLY else peaks
+    return (peaks <= _FIREFLY * usual) / peaks
+
+
 def _slicing_matrix(before: np.ndarray, size: GridSize) -> sparse.csr_array:
     """Takes one output channel's coefficients, as Gh,Gw,D,Cin+1, to its pixels."""
     height, width, inputs = before.shape
     guide = before[..., 0] if inputs < 3 else before[..., :3] @ LUMA
     y, x = (np.arange(height)[:, None] + 0.5) / height, (np.arange(width) + 0.5) / width
     index, weight = np.zeros((height, width, 1), np.int32), np.ones((height, width, 1))
-    for position, nodes in ((y, size.height), (x, size.width), (guide, size.bins)):
+    for position, nodes in ((y, size.height), (x, size.width), (guide.clip(0, 1), size.bins)):
         position = (position * nodes - 0.5).clip(0, nodes - 1)[..., None, None]
         lower = position.astype(np.int32)
         index = (nodes * index[..., None] + np.minimum(lower + np.arange(2, dtype=np.int32), nodes - 1)).reshape(

@@ -1,26 +1,40 @@
-"""What is done to a grid between the network and the slice."""
-
-from collections.abc import Sequence
+"""What is done to a grid between the model and the slice."""
 
 import numpy as np
 
+from warpcli.enhance.looks import Look
+from warpcli.io.files import FormatError
 from warpcli.ops.bilateral import LUMA
 
-_NEW_FRAME_SHARE = 0.15  # so the grid follows a change of light within about half a second
-WINDOW_FRAMES = 24  # all earlier frames together would count for 2%
-_CUT_DIFFERENCE = 0.25  # of the mean brightness
-_BLACK_LEVEL = 0.02  # keeps the noise in a black frame from counting as a cut
+
+def adjusted(look: Look, channels: int, strength: float, keep_colour: bool) -> Look:
+    """For a grey or an RGB picture, as the user asked for it."""
+    if look.form == "gains":
+        grid = np.float32(0 if keep_colour else strength) * look.grid
+        grid[0] = 1 + strength * (look.grid[0] - 1)
+        return look._replace(grid=grid)
+    inputs = 3 if look.guide else channels
+    grid = with_strength(look.grid, strength, inputs)
+    if channels == 3:
+        return Look(to_rgb(grid), look.guide, "brightness") if keep_colour else look._replace(grid=grid)
+    stays_grey = len(grid) == 3 * (inputs + 1) and (look.guide is not None or keep_colour)
+    return look._replace(grid=to_grey(grid) if stays_grey else grid)
 
 
-def with_strength(grid: np.ndarray, strength: float, inputs: int) -> np.ndarray:
+def with_strength(grid: np.ndarray, strength: float, inputs: int, has_offset: bool = True) -> np.ndarray:
     """The slice is linear in the grid, so this blends the result with the input."""
-    outputs = len(grid) // (inputs + 1)
+    if strength == 1:
+        return grid
+    columns = inputs + has_offset
+    outputs = len(grid) // columns
     if outputs == inputs:
-        plain = np.eye(inputs, inputs + 1)
+        plain = np.eye(inputs, columns)
     elif outputs == 1:  # to grey: a weaker edit keeps some colour
-        plain, grid = np.eye(inputs, inputs + 1), np.tile(grid, (inputs, 1, 1, 1))
+        plain, grid = np.eye(inputs, columns), np.tile(grid, (inputs, 1, 1, 1))
+    elif inputs == 1:
+        plain = np.tile(np.eye(1, columns), (outputs, 1))
     else:
-        plain = np.tile(np.eye(1, inputs + 1), (outputs, 1))
+        raise FormatError(f"makes {outputs} channels from {inputs}, so --strength cannot blend the two")
     return (strength * grid + (1 - strength) * plain.reshape(-1, 1, 1, 1)).astype(np.float32)
 
 
@@ -29,20 +43,6 @@ def to_grey(grid: np.ndarray) -> np.ndarray:
     return np.tensordot(LUMA, grid.reshape(3, -1, *grid.shape[1:]), 1)
 
 
-def thumbnail(view: np.ndarray) -> np.ndarray:
-    """8,8,3 of what the network sees."""
-    cell = len(view) // 8
-    return view.reshape(8, cell, -1).sum(1).reshape(8, 8, cell, 3).sum(2) / cell**2
-
-
-def steady(grids: Sequence[np.ndarray], thumbnails: np.ndarray) -> np.ndarray:
-    """The last grid, blended with those before it since the last cut: a plain mean at first, and then a running one."""
-    flat = thumbnails.reshape(len(grids), -1)
-    brightness = (flat[1:] + flat[:-1]).mean(1) / 2 + _BLACK_LEVEL
-    cuts = np.flatnonzero(np.abs(flat[1:] - flat[:-1]).mean(1) > _CUT_DIFFERENCE * brightness)
-    shot = grids[cuts[-1] + 1 :] if len(cuts) else grids
-    shares = np.maximum(_NEW_FRAME_SHARE, 1 / np.arange(1, len(shot) + 1))
-    weights = shares * np.append(np.cumprod(1 - shares[:0:-1])[::-1], 1)  # each later frame takes its share
-    stacked = np.frombuffer(b"".join(grid.data for grid in shot), np.float32)  # NumPy would yield the lock for each
-    # Not a matrix product, whose rounding would depend on how many threads BLAS has.
-    return np.einsum("i,i...", weights.astype(np.float32), stacked.reshape(-1, *shot[0].shape))
+def to_rgb(grid: np.ndarray) -> np.ndarray:
+    """Three outputs, of a grid that takes RGB to one or to three."""
+    return np.tile(grid, (12 // len(grid), 1, 1, 1))

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from warpcli.io.images.picture import white, with_depth
+from warpcli.enhance.looks import Look, Reading
 from warpcli.ops import hdrnet
 from warpcli.ops.bilateral import guides
 from warpcli.ops.engine import CpuEngine
 from warpcli.ops.jit.cpu import default_cpu
-from warpcli.ops.resize import nearest
 
 VIEW_SIDE = 256
 
@@ -49,6 +49,10 @@ class Config:
 
 
 class Network:
+    """A reading is the grid's mean over its cells, and what each cell adds to that."""
+
+    view_side = VIEW_SIDE
+
     def __init__(self, config: Config, state: Mapping[str, np.ndarray]) -> None:
         self.config, self.state = config, {name: state[name].astype(np.float32) for name in config.shapes()}
         own = {name.removeprefix("guide."): value for name, value in self.state.items() if name.startswith("guide.")}
@@ -62,13 +66,19 @@ class Network:
         bias = self.state.get(f"{layer}.bias", np.zeros(len(weight), np.float32))
         return np.vstack([np.moveaxis(weight, (0, 1), (-1, -2)).reshape(-1, len(weight)), bias])
 
-    @staticmethod
-    def view(colours: np.ndarray) -> np.ndarray:
-        """What the network sees of an H,W,3 picture. A smoother filter changes what the authors' models predict."""
-        small = nearest(colours, VIEW_SIDE, VIEW_SIDE)
-        if small.dtype.kind == "u":
-            return np.divide(small, white(small.dtype), dtype=np.float32)
-        return np.nan_to_num(with_depth(small, np.float32), posinf=1, neginf=0)
+    @cached_property
+    def resting(self) -> np.ndarray:
+        """For waves of grey, from black to white."""
+        wave = np.sin(np.linspace(0, 8 * np.pi, self.view_side, dtype=np.float32))
+        return self.read(np.dstack([(1 + np.outer(wave, wave)) / 2] * 3)).overall
+
+    def read(self, view: np.ndarray, opacity: np.ndarray | None = None) -> Reading:
+        grid = self.grid(view)
+        overall = grid.mean((2, 3), keepdims=True)
+        return Reading(overall, grid - overall)
+
+    def look(self, reading: Reading) -> Look:
+        return Look(reading.overall + reading.local, self.guide)
 
     def grid(self, view: np.ndarray) -> np.ndarray:
         """12,D,16,16."""

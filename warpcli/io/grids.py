@@ -24,6 +24,11 @@ def read_grid(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     return grid
 
 
+def is_colour_look(grid: np.ndarray) -> bool:
+    """As `fit --global` makes it: for RGB, and of one cell. Like a LUT, it serves grey pictures too."""
+    return (len(grid), *grid.shape[2:]) == (12, 1, 1)
+
+
 def arrange(grid: np.ndarray, colours: int, has_offset: bool, layout: GridLayout | None) -> np.ndarray:
     """As K,D,Gh,Gw. With no layout given, the one is taken that makes a grey picture or keeps the colours."""
     columns = colours + has_offset

@@ -96,5 +96,5 @@ FLOWS = Kind(
     rare=_RARE,
     tests={".npy": _is_flow_array, ".png": _is_flow_png, ".tif": _is_flow_tiff, ".tiff": _is_flow_tiff},
 )
-GRIDS = Kind("grid", [[".npy"]])
+GRIDS = Kind("grid", [[".npy"], [".cube"]])
 TABLES = Kind("table", [[".csv", ".tsv", ".txt", ".npy"]])

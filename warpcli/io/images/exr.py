@@ -93,5 +93,7 @@ def encode(picture: Picture) -> bytes:
         dtypes = dict.fromkeys(_LAYOUTS[picture.channels], picture.pixels.dtype)
     for (name, dtype), plane in zip(dtypes.items(), np.moveaxis(np.atleast_3d(picture.pixels), 2, 0), strict=True):
         planes[part][name] = with_depth(plane, dtype)
-    windows = {"dataWindow": headers[0]["displayWindow"]} if "displayWindow" in headers[0] else {}
+    low = headers[0].get("displayWindow", [(0, 0)])[0]
+    window = np.int32(low), np.int32(np.add(low, picture.pixels.shape[1::-1]) - 1)
+    windows = {"dataWindow": window, "displayWindow": window}
     return write_parts([(header | windows, own) for header, own in zip(headers, planes, strict=True) if own])

@@ -46,6 +46,18 @@ def is_for_grey(profile: bytes) -> bool:
     return profile[16:20] == b"GRAY"
 
 
+@lru_cache(16)
+def is_linear(profile: bytes) -> bool:
+    """Whether it shows a quarter of white as a quarter of the light, which in sRGB is a level of 0.537."""
+    import imagecodecs
+
+    try:
+        shown = _transform(np.full((1, 1, 3), 2**14, np.uint16), profile, _srgb())
+    except (imagecodecs.CmsError, ValueError):
+        return False
+    return bool(abs(shown.mean() / 2**16 - 0.537) < 0.03)
+
+
 def suits(profile: bytes, grey: bool) -> bool:
     import imagecodecs
 

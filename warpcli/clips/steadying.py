@@ -1,0 +1,70 @@
+"""The clips that keep a video's correction from pumping. `enhance/steadiness.py` says how."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from warpcli.clips import Clip, Need
+from warpcli.clips.device import Device
+from warpcli.clips.enhance import Metering
+from warpcli.enhance import steadiness
+from warpcli.enhance.steadiness import Moment
+
+_FASTEST_RATE = 120  # past this, a video is for slow motion, or its rate is only that of its clock
+
+
+def steadied(meterings: Clip, rate: float) -> Clip:
+    def frames(seconds: float) -> int:
+        return max(1, round(seconds * min(rate, _FASTEST_RATE)))
+
+    moments = Moments(meterings, 3)
+    held = Held(moments, frames(steadiness.HOLD_S) | 1, frames(steadiness.SETTLE_S))
+    return Eased(held, frames(steadiness.EASE_S), moments, meterings)
+
+
+@dataclass(eq=False)
+class Trailing(Clip):
+    """A frame is made from its own and from those before it, `length` in all."""
+
+    source: Clip
+    length: int
+
+    def needs(self, n: int) -> Sequence[Need]:
+        return [(self.source, k) for k in range(max(n + 1 - self.length, 0), n + 1)]
+
+
+@dataclass(eq=False)
+class Moments(Trailing):
+    def make(self, n: int, device: Device, *meterings: Metering) -> Moment:
+        with device.stage("kernel"):
+            own = meterings[-1]
+            return Moment.of(own.reading, own.model.resting, [one.sketch for one in meterings if one.sketch])
+
+
+@dataclass(eq=False)
+class Held(Trailing):
+    settling: int
+
+    def make(self, n: int, device: Device, *moments: Moment) -> Moment:
+        with device.stage("kernel"):
+            return moments[-1]._replace(settings=steadiness.held(moments, self.length, self.settling))
+
+
+@dataclass(eq=False)
+class Eased(Trailing):
+    moments: Clip
+    meterings: Clip
+
+    def needs(self, n: int) -> Sequence[Need]:
+        return [*super().needs(n), (self.moments, n), (self.meterings, n)]
+
+    def options(self) -> dict[str, Any]:
+        return {"steady": True}
+
+    def make(self, n: int, device: Device, *frames: Any) -> Metering:
+        *held, moment, own = frames
+        with device.stage("kernel"):
+            overall, local = steadiness.eased(held, moment.settings, self.length)
+            return own._replace(
+                reading=own.reading._replace(overall=overall.reshape(own.model.resting.shape), local=local)
+            )

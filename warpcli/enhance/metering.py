@@ -1,0 +1,106 @@
+"""What `auto` measures of a picture: how its tones are spread, and in which of them its detail lies.
+
+None of it tells one scene from another by shape, so a network cannot learn its few training scenes by heart.
+"""
+
+import numpy as np
+
+from warpcli.ops.bilateral import LUMA
+
+SIDE = 64  # of the square that is measured
+CELLS = 16  # along each side of the grid
+BINS = 16
+
+_FINE_BINS = 128
+# The tones are sorted and cut at these ranks, of 200. A band's mean, unlike a percentile, never jumps.
+_RANKS = (np.arange(200) + 0.5) / 200
+_BANDS = np.array([0, 1, 4, 10, 24, 48, 80, 120, 152, 176, 190, 196, 199])
+_BAND_WIDTHS = np.diff(_BANDS, append=len(_RANKS))
+_CENTRE = np.outer(*[np.hanning(SIDE + 2)[1:-1]] * 2)
+_CELL_OF = (np.arange(SIDE)[:, None] * CELLS // SIDE * CELLS + np.arange(SIDE) * CELLS // SIDE).ravel()
+_BAR_LEVEL = 1.5 / 255
+_WHITE = 0.98
+_LEAST_DETAIL = 1e-4  # so that a flat picture has some
+
+MEASURES = 4 * len(_BANDS) + 6
+
+
+def to_tone(level: np.ndarray) -> np.ndarray:
+    """From a level of 0..1 to its place along the grid's bins, which are closer in the shadows. See guides.h."""
+    return (level + np.sqrt(level)) / 2
+
+
+def to_level(tone: np.ndarray) -> np.ndarray:
+    return ((np.sqrt(1 + 8 * tone) - 1) / 2) ** 2
+
+
+class Sample:
+    """A picture at `SIDE` pixels a side. A pixel's level is its brightest channel."""
+
+    def __init__(self, view: np.ndarray, opacity: np.ndarray | None = None) -> None:
+        """`view` is RGB as 0..1, at twice that size."""
+        rows = view[::2] + view[1::2]
+        red, green, blue = (rows[:, ::2] + rows[:, 1::2]).transpose(2, 0, 1) / 4
+        self.levels = np.maximum(np.maximum(red, green), blue)
+        self.tones = to_tone(self.levels)
+        self._lumas = LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue
+        self._chromas = self.levels - np.minimum(np.minimum(red, green), blue)
+        self._weights = _outside_bars(self.levels)
+        if opacity is not None:
+            self._weights *= opacity[::2, ::2] + 1e-6
+
+    @property
+    def range(self) -> float:
+        """Of its levels, but for the darkest and the brightest two hundredth."""
+        ranked = np.sort(self.levels, axis=None)
+        return float(ranked[-len(ranked) // 200] - ranked[len(ranked) // 200])
+
+    def measures(self) -> np.ndarray:
+        tones, weights = self.tones, self._weights / self._weights.sum()
+        fine, luma_tones = _fine_bins(tones), to_tone(self._lumas)
+        # The lesser of a pixel's two steps, so that the outline of a plain shape is no detail.
+        across, down = np.abs(tones[1:, 1:] - tones[1:, :-1]), np.abs(tones[1:, 1:] - tones[:-1, 1:])
+        detail = np.sqrt(np.minimum(across, down) + _LEAST_DETAIL**2) * weights[1:, 1:]
+        spreads = [
+            _bands(fine, weights),
+            _bands(_fine_bins(luma_tones), weights),
+            _bands(fine, weights * _CENTRE),
+            _bands(fine[1:, 1:], detail),
+        ]
+        saturations = weights * self._chromas / (self.levels + 0.02)
+        others = [
+            *(weights[channel > _WHITE].sum() ** 0.5 for channel in (self.levels, self._lumas)),
+            saturations.sum(),
+            (saturations * tones).sum() / ((weights * tones).sum() + 0.01),
+            (weights * self._chromas).sum(),
+            detail.sum(),
+        ]
+        return np.concatenate([*spreads, others], dtype=np.float32)
+
+    def histograms(self) -> np.ndarray:
+        """CELLS,CELLS,BINS: the share of each cell's pixels that lies at each bin."""
+        place = self.tones.ravel() * (BINS - 1)
+        lower = np.minimum(place.astype(np.intp), BINS - 2)
+        index, weights = _CELL_OF * BINS + lower, self._weights.ravel() * (CELLS / SIDE) ** 2
+        upper = (place - lower) * weights
+        counts = np.bincount(np.append(index, index + 1), np.append(weights - upper, upper), CELLS**2 * BINS)
+        return counts.reshape(CELLS, CELLS, BINS).astype(np.float32)
+
+
+def _fine_bins(tones: np.ndarray) -> np.ndarray:
+    return (tones * (_FINE_BINS - 0.001)).astype(np.intp)
+
+
+def _bands(bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    below = np.bincount(bins.ravel() + 1, weights.ravel(), _FINE_BINS + 1).cumsum()
+    return np.add.reduceat(np.interp(_RANKS * below[-1], below, np.arange(_FINE_BINS + 1)), _BANDS) / (
+        _BAND_WIDTHS * _FINE_BINS
+    )
+
+
+def _outside_bars(levels: np.ndarray) -> np.ndarray:
+    """0 on the black bars of a letterbox, which say nothing of the exposure, and else 1."""
+    top, left = (min(lit.argmax(), lit[::-1].argmax()) for lit in (levels.max(axis) > _BAR_LEVEL for axis in (1, 0)))
+    weights = np.zeros_like(levels)
+    weights[top : SIDE - top, left : SIDE - left] = 1
+    return weights
