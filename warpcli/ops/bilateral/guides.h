@@ -22,7 +22,7 @@ template <class V> struct Extremes {
   V top = {}, bottom = V{} + 1;
 
   INLINE explicit Extremes(const V (&in)[INPUTS]) {
-    UNROLL for (int c = 0; c < least(INPUTS, 3); ++c) top = greatest(in[c], top), bottom = least(in[c], bottom);
+    UNROLL for (int c = 0; c < INPUTS; ++c) top = greatest(in[c], top), bottom = least(in[c], bottom);
     top = least(top, V{} + 1), bottom = greatest(bottom, V{});
   }
 };

@@ -11,13 +11,13 @@ from warpcli.ops.arrays import Array, as_batch, as_image
 from warpcli.ops.engine import Engine
 from warpcli.ops.jit.cpu import Cpu
 from warpcli.ops.jit.cuda import Gpu
-from warpcli.ops.jit.kernel import Kernel, Launch, Layout
+from warpcli.ops.jit.kernel import Kernel, Launch, Layout, pixel_step
 from warpcli.ops.yuv.coding import Coding
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-HEADER = 16  # floats, as in `Lut` of lookup.h
+HEADER = 16  # floats, as in `Header` of lookup.h
 _WHOLE = 2**24  # a strength of 1, since a kernel's scalars are integers
 
 
@@ -58,12 +58,16 @@ class Lookup:
     steps: tuple[int, int] | None = None
 
     def plan(self, device: Cpu | Gpu, layouts: Sequence[Layout]) -> Launch:
-        parts = {"HAS_CURVES": self.has_curves, "HAS_CUBE": self.has_cube}
+        image, strength = layouts[0], round(self.strength * _WHOLE)
+        constants: dict[str, object] = {"HAS_CURVES": self.has_curves, "HAS_CUBE": self.has_cube}
         if self.steps:
-            kernel = Kernel.of("lut/planes.h", **parts, **Coding.constants(layouts[0], self.steps))
+            suffix, own = "_yuv", Coding.constants(image, self.steps)
         else:
-            kernel = Kernel.of("lut/pixels.h", **parts, PIXEL=layouts[0].ctype, INPUTS=layouts[0].shape[1])
-        return stages.prepare(device, kernel, layouts, round(self.strength * _WHOLE))
+            suffix, own = "", {"PIXEL": image.ctype, "INPUTS": image.shape[1], "IN_STEP": pixel_step(image)}
+        if isinstance(device, Gpu):
+            return stages.prepare(device, Kernel.of(f"lut/cuda{suffix}.cu", **constants, **own), layouts, strength)
+        kernel = Kernel.of(f"lut/cpu{suffix}.cpp", **constants, **own)
+        return device.prepare(kernel, layouts, [strength], tasks=layouts[-1].shape[2])
 
     def reference(self, inputs: Sequence["Tensor"]) -> "Tensor | list[Tensor]":
         from warpcli.ops.lut.reference import look_up
