@@ -87,7 +87,7 @@ class Studio:
 
     def low_key(self) -> Pair:
         """A subject in a pool of light, before a dark, plain backdrop."""
-        blur = cv2.GaussianBlur(self._photo(), (0, 0), self._side / 10) * self._between(0.02, 0.4)
+        blur = cv2.GaussianBlur(self._photo(), (0, 0), self._side / 10) * self._between(0.02, 0.28)
         pool = cv2.GaussianBlur(self._shape(0.1, 0.4).astype(np.float32), (0, 0), self._side * self._between(0.01, 0.1))
         photo = blur + pool[..., None] * (self._photo() - blur)
         return photo, photo

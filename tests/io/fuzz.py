@@ -25,6 +25,7 @@ NAMES = [
     "image.npy",
     "image.png",
     "grid.npy",
+    "lut.cube",
     "table.csv",
     "table.npy",
     "model.pb",
@@ -47,6 +48,8 @@ def write_sound_file(path):
         )
     elif path.suffix == ".npy":
         np.save(path, np.ones((12, 2, 3, 3) if path.stem == "grid" else (3, 2)))
+    elif path.suffix == ".cube":
+        path.write_text("LUT_1D_SIZE 2\nLUT_3D_SIZE 2\nDOMAIN_MAX 1 1 2\n" + "0 .5 1\n" * 10)
     elif path.suffix == ".safetensors":
         config = Config(luma_bins=1)
         model_files.write(
@@ -81,7 +84,7 @@ def write_sound_file(path):
 def try_to_read(path, data):
     from warpcli import WarpcliError, io
     from warpcli.enhance.model_files import read_model
-    from warpcli.io import files, grids, tables, video
+    from warpcli.io import cubes, files, grids, tables, video
     from warpcli.run.resume import Journal
 
     def records(path):
@@ -89,6 +92,7 @@ def try_to_read(path, data):
 
     readers = {"flow": io.read_flow, "image": io.read_image, "grid": grids.read_grid, "table": tables.read_table}
     readers |= {"model": read_model, "video": files.naming(path)(video.check_whole), "records": records}
+    readers["lut"] = cubes.read_lut
     path.write_bytes(data)
     with contextlib.suppress(WarpcliError), warnings.catch_warnings(action="ignore"):
         readers[path.stem](path)
