@@ -21,22 +21,23 @@ from warpcli.ops.bilateral import LUMA
 _PAIRS_PER_STEP, _BATCH, _PIXELS = 10, 256, 256
 # How often each is drawn. The share of good pictures sets how sure the network must be before it acts.
 _FAULTS = {
-    "good": 0.22,
+    "good": 0.23,
     "on white": 0.04,
-    "low key": 0.03,
-    "dark": 0.09,
-    "very dark": 0.08,
+    "low key": 0.02,
+    "dark": 0.08,
+    "very dark": 0.07,
     "bright": 0.08,
-    "flat": 0.15,
+    "flat": 0.14,
     "hazy": 0.04,
-    "backlit": 0.08,
-    "dark panorama": 0.12,
-    "bright panorama": 0.07,
+    "backlit": 0.14,
+    "dark panorama": 0.1,
+    "bright panorama": 0.06,
 }
-_JITTER = 0.35  # of each measure's deviation, so that the network cannot know a scene by its fine print
+_JITTER = 0.4  # of each measure's deviation, so that the network cannot know a scene by its fine print
 _ERROR_FLOOR = 0.03
 _SMOOTHNESS, _FLATNESS, _DIMMING = 0.01, 0.4, 0.005
 _ENOUGH_SLOPE = 0.7
+_SHADOW, _CRUSHING = 0.3, 2
 
 
 def examples(studio: Studio, fault: str, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -59,6 +60,8 @@ def corrected(outputs: Tensor, shots: Tensor) -> tuple[Tensor, Tensor]:
     curves = ((1 - tone.MOST_DIMMING * dimming) * slopes.cumsum(1) / steps).minimum(highest[1:])
     gains = ((1 + 8 * curves).sqrt() - 1) ** 2 / 4 / levels[1:]
     gains = torch.cat([gains[:, :1].minimum((1 + gains[:, :1]) / 2), gains], 1)
+    falls = torch.from_numpy(tone.FASTEST_FALL)
+    gains = (gains * falls).flip(1).cummin(1).values.flip(1) / falls
     planes = gains, *tone.colour_gains(gains, tone.MOST_VIBRANCE * vibrance.tanh(), levels)
 
     top, bottom, places = shots.amax(2, keepdim=True), shots.amin(2, keepdim=True), _places(shots)
@@ -87,8 +90,9 @@ def loss_of(outputs: Tensor, shots: Tensor, wanted: Tensor) -> Tensor:
     flatness = (shares.sqrt() * (_ENOUGH_SLOPE - slopes).relu().square())[:, :-1].sum(1)
     # Tones that a picture lacks get a sensible slope too, since the next frames of a video may have them.
     bends = slopes.log().diff(dim=1).square().mean(1)
-    # White is dimmed only where that clearly pays.
-    costs = _SMOOTHNESS * bends + _FLATNESS * flatness + _DIMMING * outputs[:, -2].sigmoid()
+    # Shadows are deepened, and white is dimmed, only where that clearly pays.
+    crushed = ((shots - made).mean(2).relu() * (shots.amax(2) < _SHADOW) * weights).sum(1) / weights.sum(1)
+    costs = _SMOOTHNESS * bends + _FLATNESS * flatness + _CRUSHING * crushed + _DIMMING * outputs[:, -2].sigmoid()
     return ((errors + _ERROR_FLOOR**2).sqrt() + costs).mean()
 
 

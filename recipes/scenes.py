@@ -81,8 +81,8 @@ class Studio:
         return photo, photo
 
     def on_white(self) -> Pair:
-        """A subject that is well lit, on a white backdrop or under a sky that has burnt out."""
-        photo = np.where(self._shape(0.15, 0.8), self._photo(), np.float32(self._between(0.97, 1.1)).clip(max=1))
+        """A subject that is well lit, on a pale backdrop or under a sky that has burnt out."""
+        photo = np.where(self._shape(0.15, 0.8), self._well_lit(), np.float32(self._between(0.82, 1.15)).clip(max=1))
         return photo, photo
 
     def low_key(self) -> Pair:
@@ -113,9 +113,9 @@ class Studio:
     def backlit(self) -> Pair:
         """A subject in the shade, before a bright view or beside a window."""
         subject, camera = self._well_lit(), self._camera()
-        view = camera.develop(camera.light(self._well_lit()) * 2 ** self._between(0.5, 4) + self._between(0, 1) ** 2)
+        view = camera.develop(camera.light(self._well_lit()) * 2 ** self._between(0, 3.5) + self._between(0, 1) ** 3)
         shaded = camera.develop(self._noisy(camera.light(subject) * 2 ** self._between(-5, -2)))
-        is_subject = self._shape(0.2, 0.7) if self._chance(0.5) else ~self._shape(0.05, 0.5)
+        is_subject = self._shape(0.08, 0.6, centred=0.5) if self._chance(0.7) else ~self._shape(0.05, 0.5)
         return np.where(is_subject, shaded, view), np.where(is_subject, 0.95 * subject, view)
 
     def panorama(self, least: float, most: float) -> Pair:
@@ -131,9 +131,12 @@ class Studio:
         return photo
 
     def _photo(self) -> np.ndarray:
-        """From so few photos, a network would learn each one's histogram. So many are made of two."""
+        """From so few photos, a network would learn each one's histogram. So many are made of two, evenly lit."""
         photo = self._crop()
-        return np.where(self._shape(0.15, 0.6), self._crop(), photo) if self._chance(0.4) else photo
+        if not self._chance(0.5):
+            return photo
+        other = self._crop()
+        return np.where(self._shape(0.15, 0.6), other ** float(np.log(photo.mean()) / np.log(other.mean())), photo)
 
     def _crop(self) -> np.ndarray:
         """Most of a photo, with other colours and a little more or less light."""
@@ -174,11 +177,12 @@ class Studio:
         lamp, colour = self._shape(0.005, 0.15), self._between(0.9, 1.2) - self._random.uniform(0, 0.08, 3)
         return np.where(lamp, colour, shot), np.where(lamp, colour, wanted)
 
-    def _shape(self, least: float, most: float) -> np.ndarray:
+    def _shape(self, least: float, most: float, centred: float = 0) -> np.ndarray:
         """H,W,1: a rectangle or an ellipse over about so much of the picture."""
         area, aspect = self._between(least, most), 2 ** self._between(-0.5, 0.5)
         halves = np.minimum(np.sqrt(area) * np.array([aspect, 1 / aspect]) / 2, 0.5)
-        y, x = (np.abs(np.linspace(0, 1, self._side) - self._between(half, 1 - half)) / half for half in halves)
+        middles = [0.5 + (1 - centred) * self._between(half - 0.5, 0.5 - half) for half in halves]
+        y, x = np.abs(np.linspace(0, 1, self._side) - np.array(middles)[:, None]) / halves[:, None]
         inside = np.maximum(y[:, None], x) < 1 if self._chance(0.5) else np.hypot(y[:, None], x) < 1.13
         return inside[..., None]
 

@@ -29,8 +29,9 @@ def test_a_good_picture_is_left_close_to_itself(cli):
     assert np.median([psnr(enhanced(cli, scene(seed)), as_bytes(scene(seed))) for seed in range(5)]) > 30
 
 
-def test_a_dark_subject_before_a_window_is_lifted_and_the_view_is_kept(cli):
-    shot, subject = 0.7 + 0.3 * scene(1), np.s_[24:, 36:92]
+@pytest.mark.parametrize("subject", [np.s_[24:, 36:92], np.s_[30:74, 47:81]], ids=["large", "small"])
+def test_a_dark_subject_before_a_window_is_lifted_and_the_view_is_kept(cli, subject):
+    shot = 0.7 + 0.3 * scene(1)
     shot[subject] = exposed(GOOD, -4)[subject]
     out = enhanced(cli, shot) / 255
     assert out[subject].mean() > 2 * shot[subject].mean()
@@ -61,7 +62,18 @@ def test_whatever_the_network_says_no_hue_turns_and_no_tones_cross(seed):
     colours = noise((96, 128, 3), np.float32, seed)
     out = Slice.run(open_engine("cpu", 1), colours, None, grid, True, form="gains")
     assert turn(out, colours)[np.ptp(colours, axis=2) > 0.05].max() < 0.1 and -1e-6 <= out.min() < out.max() < 1.01
-    assert (np.diff(grid[0] * tone.LEVELS[:, None, None], axis=0) > 0).all()
+    for strength in (0.5, 1, 1.5, 100):
+        cells = tone.with_strength(grid, strength)[..., 5:6, 9:10]
+        ramp = Slice.run(open_engine("cpu", 1), np.linspace(0, 1, 999)[None], None, cells, True, form="gains")[0]
+        assert ramp[0] == 0 and np.diff(ramp).min() > -1e-6 and ramp.max() < 1 + 1e-5
+
+
+def test_a_strength_over_1_goes_further_and_clips_nothing(cli):
+    for stops, way in ((-3, 1), (1.5, -1)):
+        shot = as_bytes(exposed(0.9 * GOOD, stops))
+        full, more = (enhanced(cli, shot, "--strength", strength) for strength in (1, 2))
+        assert way * (more.mean() - full.mean()) > 8 and more[shot.max(2) > 20].max(1).min() > 0
+        assert more[shot.max(2) < 240].max() < 255
 
 
 @pytest.mark.parametrize("stops", [-3, 0, 1])
@@ -70,6 +82,11 @@ def test_a_sky_stays_blue_and_black_stays_black(cli, stops):
     shot[:40], shot[-8:, :20] = np.linspace((0.25, 0.45, 0.8), (0.55, 0.7, 0.88), 40)[:, None], 0
     out = enhanced(cli, shot := as_bytes(exposed(shot, stops)))
     assert turn(out, shot)[:40].max() < 3 and not out[-8:, :20].any()
+
+
+def test_a_night_sky_stays_dark(cli):
+    sky = (0.02, 0.03, 0.05) + 0.02 * noise((96, 128, 3), float) + noise((96, 128, 1), float, 1) ** 200
+    assert np.median(enhanced(cli, sky)) < 1.5 * 255 * np.median(sky)
 
 
 @pytest.mark.parametrize("level", [0, 1, 60, 128, 253])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.enhance.pictures import as_bytes, scene
-from tests.helpers import SAMPLES, contents
+from tests.helpers import SAMPLES, contents, noise
 from tests.video.programs import ffmpeg
 from warpcli import io
 from warpcli.flow.metrics import psnr
@@ -140,6 +140,25 @@ def test_another_photo_is_no_edit(cli, refused):
     assert "wanted.png: is not an edit of before.png" in said and "--like carries" in said and "--global" in said
     assert "is not an edit of" in refused("fit", "before.png", "wanted.png", "--global")
     assert "show different things" in cli("fit", "before.png", "wanted.png").err
+
+
+def test_what_an_edit_adds_to_a_plain_sky_makes_it_no_other_photo(cli):
+    io.write_image(
+        "sky.png", as_bytes(sky := np.linspace((0.3, 0.5, 0.8), (0.6, 0.7, 0.9), 96)[:, None].repeat(128, 1))
+    )
+    spot = cv2.GaussianBlur(cv2.circle(np.zeros((96, 128)), (60, 40), 20, 0.2, -1), (0, 0), 4)[..., None]
+    io.write_image("edited.png", as_bytes(sky - spot + 0.05 * noise(sky.shape, float)))
+    assert not cli("enhance", "sky.png", "--like", "edited.png", "-q").err
+
+
+def test_one_doubtful_pair_among_many_is_only_named(cli):
+    Path("before").mkdir()
+    Path("after").mkdir()
+    for seed in range(3):
+        write_pair(seed, f"before/{seed}.png", f"after/{seed}.png")
+    write_pair(9, "other.png", "after/1.png")
+    assert "a pair was left out. after/1.png: is not an edit" in cli("fit", "before", "after", "--global").err
+    assert "show different things" in (err := cli("enhance", "before", "--like", "after").err) and "(1.png)" in err
 
 
 @pytest.mark.parametrize("wild", [1e8, -1e8, 3e38, 1e300, np.inf, np.nan])

@@ -76,6 +76,11 @@ def test_what_lies_past_white_or_is_no_number_stays_so(cli):
     assert out[0, 4, 1] < 0 and np.count_nonzero(~np.isfinite(out)) == 2
 
 
+def test_a_proof_of_an_exr_is_said_to_stay_linear(cli):
+    io.write_image("a.exr", to_light(DARK))
+    assert "still linear light" in cli("enhance", "a.exr", "--to", "jpg").err
+
+
 def test_untagged_floats_far_above_white_get_a_warning(cli):
     io.write_image("a.tif", 20 * to_light(scene()))
     assert "not tagged as linear light" in cli("enhance", "a.tif").err

@@ -39,6 +39,14 @@ def test_a_bright_object_does_not_move_the_background(cli, device, model, rate, 
     assert levels(out)[0] > 2 * 255 * DARK.mean() and np.abs(out - out[0])[:, 35:].max() <= 3
 
 
+def test_a_small_subject_that_moves_on_black_keeps_its_correction(cli):
+    frames = np.zeros((40, *DARK.shape), np.float32)
+    for n, frame in enumerate(frames):
+        frame[30:54, 5 + 2 * n :][:, :28] = DARK[:24, :28]
+    out = played(cli, frames)
+    assert np.abs(np.diff(out.sum((1, 2, 3)) / DARK[:24, :28].size)).max() < 4
+
+
 def test_a_flash_leaves_no_trace(cli):
     out = played(cli, [DARK] * 8 + [GOOD] + [DARK] * 8)
     assert np.ptp(np.delete(levels(out), 8)) < 1 and levels(out)[8] < 160
@@ -57,17 +65,39 @@ def test_a_change_of_light_is_followed_over_seconds(cli):
     assert out[-1] == pytest.approx(enhanced(cli, DARK).mean(), abs=1)
 
 
-def test_lights_that_come_on_wash_nothing_out(cli):
-    out = levels(played(cli, [DARK] * 10 + [GOOD] * 40))
-    assert out[10:].max() < enhanced(cli, GOOD).mean() + 25
+@pytest.mark.parametrize("model", ["auto", "levels"])
+@pytest.mark.parametrize("seconds", [0.01, 2])
+def test_more_light_washes_nothing_out_and_does_not_pump(cli, model, seconds):
+    stops = np.interp(np.arange(7 * RATE) / RATE, [0.95, 0.95 + seconds], [-4, 0])
+    out = levels(played(cli, [exposed(GOOD, own) for own in stops], "--model", model))
+    assert out.max() < max(out[0], out[-1]) + 25 and np.diff(out[stops == 0]).max() < 1
+
+
+def test_a_large_passer_by_does_not_move_the_background(cli):
+    passing = DARK.copy()
+    passing[:, :56] = 0.5 + 0.4 * OTHER[:, :56]
+    out = played(cli, [DARK] * 5 + [passing] * RATE + [DARK] * 25)
+    assert np.abs(out - out[0])[:, :, 80:].max() <= 3
+
+
+def test_a_bright_object_on_the_first_frames_hardly_sets_the_correction(cli):
+    out = played(cli, [with_square(DARK)] * RATE + [DARK] * (4 * RATE))
+    assert np.ptp(levels(out[:, 35:])) <= 3
 
 
 @pytest.mark.parametrize("model", ["auto", "levels"])
+@pytest.mark.parametrize("stops", [-4, 0, 2])
+def test_a_fade_out_stays_a_fade(cli, model, stops):
+    shares = np.interp(np.arange(30), [5, 20], [1, 0])
+    out = levels(played(cli, [share * exposed(GOOD, stops) for share in shares], "--model", model))
+    assert np.abs(out - shares * out[0]).max() < 8 and out[20:].max() < 2
+
+
 @pytest.mark.parametrize("shot", [GOOD, DARK], ids=["good", "dark"])
-def test_a_fade_out_stays_a_fade(cli, model, shot):
-    shares = np.interp(np.arange(40), [5, 25], [1, 0])
-    out = levels(played(cli, [share * shot for share in shares], "--model", model))
-    assert np.diff(out).max() < 0.5 and out[15] < 0.7 * out[0] and out[25:].max() < 2
+def test_a_long_fade_out_never_stalls(cli, shot):
+    shares = np.interp(np.arange(105), [2, 102], [1, 0])
+    out = levels(played(cli, [share * shot for share in shares]))
+    assert (out < shares * out[0] + 12).all() and np.diff(out).max() < 1
 
 
 @pytest.mark.parametrize("seconds", [1, 3, 5])

@@ -103,6 +103,17 @@ def test_a_bad_one_is_refused_with_the_cause(refused, lut, cause):
 
 def test_what_does_not_apply_is_named(cli):
     assert "LUT_IN_VIDEO_RANGE is not followed" in sliced(cli, f"LUT_IN_VIDEO_RANGE\n{SWAP}")
+    assert "white in a .cube is 1" in sliced(cli, SWAP.replace("1.0", "1023"))
+    for words in (
+        "slice image.npy a.cube look.cube",
+        "slice look.cube image.npy",
+        "enhance image.npy --model look.cube",
+    ):
+        assert "look.cube" in cli(*words.split(), status=2).err.partition("as in")[2]
+    io.write_image("b.png", IMAGE)
+    assert (
+        "b.png: is a picture. After the pictures comes a look" in cli("slice", "image.npy", "b.png", "-y", status=1).err
+    )
     assert "are for a grid" in cli("slice", "image.npy", "look.cube", "--no-offset", status=2).err
 
 

@@ -1,6 +1,7 @@
 """`--frames`: a part of a job gives what the whole gives, and reads only what it needs."""
 
 import json
+import time
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from PIL import Image
 
 from tests.helpers import contents, made_from, write_flows, write_frames
 from tests.run.videos import STILL, frames_of, sound_of, write_clip, write_moving
+from warpcli.clips.enhance import Metered
 from warpcli.io.video import animation, reader, trail
 from warpcli.io.video.probe import probe
 
@@ -161,6 +163,20 @@ def test_a_smoothed_job_reads_only_the_window_of_what_it_makes(cli, decoded):
     decoded.clear()
     assert json.loads(cli("enhance", "clip.mp4", "-o", "whole", "--resume", "--timings", "-").out)["frames"] == 1
     assert decoded == window and contents("whole") == expected
+
+
+def test_the_frames_that_a_range_looks_back_on_are_not_all_decoded_at_once(cli, decoded, monkeypatch):
+    write_moving("clip.mp4", "libx264", {"g": "1"})
+    ahead, make = [], Metered.make
+
+    def slowly(self, n, *arguments):
+        time.sleep(0.002)
+        ahead.append(decoded[-1] - n)
+        return make(self, n, *arguments)
+
+    monkeypatch.setattr(Metered, "make", slowly)
+    cli("enhance", "clip.mp4", "-o", "part", "--frames", "150", "--compare", "-j", 1)
+    assert len(ahead) > 100 and max(ahead) < 40
 
 
 def test_a_part_of_a_smoothed_video_is_made_again_when_a_frame_before_it_changes(cli):

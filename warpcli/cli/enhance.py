@@ -15,6 +15,7 @@ from warpcli.clips.pairing import match, whole
 from warpcli.clips.steadying import steadied
 from warpcli.enhance import light, model_files
 from warpcli.errors import FileError
+from warpcli.io import cubes
 from warpcli.io.files import naming
 from warpcli.io.kinds import Kind
 from warpcli.io.video import USUAL_RATE
@@ -52,6 +53,8 @@ def command(
     """
     if model and like:
         raise typer.BadParameter("give --model or --like, not both")
+    if any(map(cubes.is_named, [*source, model or like or ""])):
+        raise typer.BadParameter("a LUT is applied by slice, as in: warpcli slice photo.jpg look.cube")
     output, model_file = Output(options.output, "enhanced"), None if like else model_files.locate(model or "auto")
     names = {"source": source, "edited": like, "model": str(model_file) if model_file else None}
     job = JobBuilder("enhance", options, names, output=output)
@@ -80,5 +83,5 @@ def command(
     enhanced = Enhanced(uploaded, looks, needs_srgb, strength, keep_colour)
     job.run(
         {"source": frames, "edited": edited, "model": models},
-        output=Compared(frames, enhanced) if compare else enhanced,
+        output=Compared(enhanced, frames) if compare else enhanced,
     )

@@ -38,6 +38,8 @@ def command(
 
     Example: warpcli slice photo.jpg look.cube --strength 0.8 -o graded.jpg
     """
+    if any(map(cubes.is_named, source)):
+        raise typer.BadParameter("give one look, after the pictures, as in: warpcli slice photo.jpg look.cube")
     names = {"source": source, "grid": grid, "guide": guide}
     job = JobBuilder("slice", options, names, output=Output(options.output, "sliced"))
     frames = whole(job.source(for_kernel=strength > 0))
@@ -46,4 +48,4 @@ def command(
         raise typer.BadParameter("--guide, --no-offset and --grid-layout are for a grid, not for a .cube")
     guides = match(job.pictures("guide"), frames) if guide else None
     sliced = Sliced(frames, grids, guides, not no_offset, grid_layout, strength)
-    job.run({"source": frames, "grid": grids, "guide": guides}, output=Compared(frames, sliced) if compare else sliced)
+    job.run({"source": frames, "grid": grids, "guide": guides}, output=Compared(sliced, frames) if compare else sliced)

@@ -14,13 +14,13 @@ from warpcli.io.video.planes import Yuv
 
 @dataclass(eq=False)
 class Compared(Clip):
+    after: Clip  # first, for the reason that `Enhanced.needs` gives
     before: Clip
-    after: Clip
 
     def options(self) -> dict[str, Any]:
         return {"compare": True}
 
-    def make(self, n: int, device: Device, before: Frame, after: Frame) -> Frame:
+    def make(self, n: int, device: Device, after: Frame, before: Frame) -> Frame:
         # At an odd width, the right half's chroma would begin in the middle of a sample.
         if (
             isinstance(before, Yuv)

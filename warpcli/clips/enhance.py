@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from warpcli.clips.device import Device, Frame
 from warpcli.clips.reading import untouched
 from warpcli.enhance import grids, light
 from warpcli.enhance.looks import Look, Model, Reading, view_of
-from warpcli.enhance.steadiness import Sketch
+from warpcli.enhance.sketches import Sketch
 from warpcli.io.files import naming
 from warpcli.io.images.picture import Picture, Pixels, with_depth
+from warpcli.io.listings import Slot
 from warpcli.io.video.planes import Yuv
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.bilateral.yuv import SliceYuv
@@ -86,11 +87,16 @@ class Enhanced(Clip):
     kernel_ns = 4
 
     def needs(self, n: int) -> Sequence[Need]:
-        return super().needs(n) if self.strength else [(self.source.source, n)]
+        # The look comes first, so that the frames which it looks back on are let go as they are decoded.
+        return [(self.looks, n), (self.source, n)] if self.strength else [(self.source.source, n)]
 
-    def make(self, n: int, device: Device, frame: Frame, look: Look | None = None) -> Frame:
-        if look is None:
-            return untouched(frame, self.origin(n))
+    def origin(self, n: int) -> Slot:
+        return self.source.origin(n)
+
+    def make(self, n: int, device: Device, *inputs: Any) -> Frame:
+        return self._apply(n, device, *inputs) if self.strength else untouched(inputs[0], self.origin(n))
+
+    def _apply(self, n: int, device: Device, look: Look, frame: Frame) -> Frame:
         channels = frame.channels - frame.alpha
         grid, guide, form = grids.adjusted(look, channels, self.strength, self.keep_colour)
         if isinstance(frame, Yuv):
@@ -99,7 +105,7 @@ class Enhanced(Clip):
             return frame.with_colours(planes)
 
         def apply(colours: Pixels) -> Pixels:
-            if guide and channels == 1:  # which needs all three
+            if guide and channels == 1:  # a learnt guide takes RGB
                 colours = np.broadcast_to(device.engine.download(colours), (*colours.shape[:2], 3))
             return Slice.run(device.engine, colours, guide, grid, True, form=form)
 

@@ -43,12 +43,13 @@ class Edits(Clip):
             raise FileError(self.edited.name(n), f"{problem}. {rule}: {advice}")
         return before, after
 
-    def check_likeness(self, n: int, before: Picture, after: Picture, advice: str) -> None:
+    def mismatch(self, n: int, before: Picture, after: Picture, advice: str) -> FileError | None:
         from warpcli.enhance.likeness import is_edit_of
 
-        if not is_edit_of(before.colours, after.colours):
-            problem = f"is not an edit of {self.source.name(n)}: it shows something else, or was moved or cropped"
-            raise FileError(self.edited.name(n), f"{problem}. {advice}")
+        if is_edit_of(before.colours, after.colours):
+            return None
+        problem = f"is not an edit of {self.source.name(n)}: it shows something else, or was moved or cropped"
+        return FileError(self.edited.name(n), f"{problem}. {advice}")
 
 
 @dataclass(eq=False)
@@ -60,15 +61,14 @@ class FittedLooks(Edits):
 
     def make(self, n: int, device: Device, frame: Frame, edited_frame: Frame) -> Look:
         from warpcli.enhance.fitting import GridSize, fit
-        from warpcli.enhance.likeness import is_edit_of
 
         advice = WHAT_LIKE_IS_FOR if self.to_apply else WHAT_FIT_IS_FOR
         source, edited = self.pictures(n, device, (frame, edited_frame), advice)
         before, after = (source.with_premultiplied(False) if self.to_apply else source).colours, edited.colours
         with device.stage("kernel"):
-            if self.to_apply:
-                self.check_likeness(n, source, edited, advice)
-            elif not is_edit_of(before, after):
+            if mismatch := self.mismatch(n, source, edited, advice):
+                if self.to_apply and len(self) == 1:  # one doubtful frame must not end a long job
+                    raise mismatch
                 device.notes.append(f"the two pictures show different things, so the grid holds a blur. {advice}")
             height, width = min(before.shape[:2], after.shape[:2])
             return Look(fit(before, after, self.size or GridSize.for_picture(width, height)))

@@ -26,22 +26,23 @@ _LEAST_SPREAD = 0.012  # of the colours about their main axis
 
 @dataclass(eq=False)
 class Swatches(Edits):
-    """2,N,3: the colours of some pixels, before and after."""
+    """2,N,3: the colours of some pixels, before and after. Or why the pair is of no use, since others may serve."""
 
-    def make(self, n: int, device: Device, frame: Frame, edited: Frame) -> np.ndarray:
+    def make(self, n: int, device: Device, frame: Frame, edited: Frame) -> np.ndarray | FileError:
         pictures = self.pictures(n, device, (frame, edited), WHAT_FIT_IS_FOR)
         with device.stage("kernel"):
-            self.check_likeness(n, *pictures, WHAT_FIT_IS_FOR)
+            if mismatch := self.mismatch(n, *pictures, WHAT_FIT_IS_FOR):
+                return mismatch
             height, width = min(picture.pixels.shape[:2] for picture in pictures)
             samples = np.array([_sampled(picture, width, height) for picture in pictures])
         colours, is_opaque = samples[..., :3], (samples[..., 3] > 0.5).all(0)
         is_inside = (np.abs(colours[0] - 0.5) < 0.51).all(1)
         if not (is_opaque & is_inside).any():
-            raise FileError(
+            return FileError(
                 self.name(n), "has no opaque pixel between black and white, to which a look could be fitted"
             )
         if np.mean(np.abs(colours - 0.5) > 0.51) > 0.001:
-            device.notes.append("a look covers only 0..1, so the values beyond that were left out")
+            device.notes.append("a look covers only 0..1, so it does not follow the values beyond that")
         return colours[:, is_opaque & is_inside].clip(0, 1)
 
 
@@ -91,10 +92,15 @@ class Graded(Clip):
     def options(self) -> dict[str, Any]:
         return {"global": [index for _, index in self.needs(0)]}
 
-    def make(self, n: int, device: Device, *swatches: np.ndarray | None) -> Grade:
+    def make(self, n: int, device: Device, *swatches: np.ndarray | FileError | None) -> Grade:
         from warpcli.enhance import grading
 
-        colours = np.hstack([own for own in swatches if own is not None])
+        usable = [own for own in swatches if isinstance(own, np.ndarray)]
+        faults = [own for own in swatches if isinstance(own, FileError)]
+        if len(faults) > len(usable):
+            raise faults[0]
+        device.notes += [f"a pair was left out. {fault}" for fault in faults]
+        colours = np.hstack(usable)
         chosen = np.random.default_rng(0).permutation(colours.shape[1])[: _SIDE**2]
         before, after = colours[:, None, chosen]
         with device.stage("kernel"):

@@ -17,9 +17,8 @@ def steadied(meterings: Clip, rate: float) -> Clip:
     def frames(seconds: float) -> int:
         return max(1, round(seconds * min(rate, _FASTEST_RATE)))
 
-    moments = Moments(meterings, 3)
-    held = Held(moments, frames(steadiness.HOLD_S) | 1, frames(steadiness.SETTLE_S))
-    return Eased(held, frames(steadiness.EASE_S), moments, meterings)
+    held = Held(Moments(meterings, 3), frames(steadiness.HOLD_S) | 1, frames(steadiness.SETTLE_S))
+    return Eased(held, frames(steadiness.EASE_S))
 
 
 @dataclass(eq=False)
@@ -37,8 +36,9 @@ class Trailing(Clip):
 class Moments(Trailing):
     def make(self, n: int, device: Device, *meterings: Metering) -> Moment:
         with device.stage("kernel"):
-            own = meterings[-1]
-            return Moment.of(own.reading, own.model.resting, [one.sketch for one in meterings if one.sketch])
+            return Moment.of(
+                meterings[-1].model, meterings[-1].reading, [one.sketch for one in meterings if one.sketch]
+            )
 
 
 @dataclass(eq=False)
@@ -47,24 +47,14 @@ class Held(Trailing):
 
     def make(self, n: int, device: Device, *moments: Moment) -> Moment:
         with device.stage("kernel"):
-            return moments[-1]._replace(settings=steadiness.held(moments, self.length, self.settling))
+            return moments[-1]._replace(held=steadiness.held(moments, self.length, self.settling))
 
 
 @dataclass(eq=False)
 class Eased(Trailing):
-    moments: Clip
-    meterings: Clip
-
-    def needs(self, n: int) -> Sequence[Need]:
-        return [*super().needs(n), (self.moments, n), (self.meterings, n)]
-
     def options(self) -> dict[str, Any]:
         return {"steady": True}
 
-    def make(self, n: int, device: Device, *frames: Any) -> Metering:
-        *held, moment, own = frames
+    def make(self, n: int, device: Device, *moments: Moment) -> Metering:
         with device.stage("kernel"):
-            overall, local = steadiness.eased(held, moment.settings, self.length)
-            return own._replace(
-                reading=own.reading._replace(overall=overall.reshape(own.model.resting.shape), local=local)
-            )
+            return Metering(moments[-1].model, steadiness.eased(moments, self.length), None)

@@ -15,7 +15,7 @@ from warpcli.ops.bilateral import LUMA
 CUBE_SIZE = 33
 
 _KNOTS = 33
-_AIMS = 6  # rounds of finding the mix of the channels that each output follows
+_MIX_STEPS = 6  # of finding the mix of the channels that each output follows
 _ROUNDS = 3  # of finding the samples that were clipped or retouched
 # What roughness costs, beside the mean squared error: in an output's main curve, in its others, and in any slope.
 _BENDING, _SIDE_BENDING, _TILTING = 3e-5, 0.1, 1e-7
@@ -32,7 +32,9 @@ def fit_cube(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     before, after = before.astype(np.float64), after.astype(np.float64)
     mixes = np.array([_main_mix(before[::4], after[::4, c], c) for c in range(3)])
     axes = np.vstack([mixes, np.eye(3), LUMA])
-    seen, unseen = (sparse.hstack([_hats(colours, axis) for axis in axes], format="csr") for colours in (before, nodes))
+    seen, unseen = (
+        sparse.hstack([_along(colours, axis) for axis in axes], format="csr") for colours in (before, nodes)
+    )
     near, far = _corners(before), _corners(nodes)
     channels = []
     for c, wanted in enumerate(after.T):
@@ -56,7 +58,7 @@ def fit_grid(before: np.ndarray, cube: np.ndarray) -> np.ndarray:
     colours = np.vstack([some, usual])
     places = colours.T[::-1] * (len(cube) - 1)
     wanted = np.column_stack([map_coordinates(cube[..., c], places, order=1) for c in range(3)])
-    bins = _tents((colours @ LUMA * _GRID_BINS - 0.5).clip(0, _GRID_BINS - 1), _GRID_BINS).toarray()
+    bins = _between_knots((colours @ LUMA * _GRID_BINS - 0.5).clip(0, _GRID_BINS - 1), _GRID_BINS).toarray()
     terms = (np.column_stack([colours, np.ones(len(colours))])[:, :, None] * bins[:, None]).reshape(len(colours), -1)
     penalty = np.kron(np.eye(4), _GRID_BENDING * _roughness(_GRID_BINS, 2) + 1e-10 * np.eye(_GRID_BINS))
     rows = [_fit_clipped(sparse.csr_array(terms), np.zeros(len(colours)), own, penalty, np.inf)[0] for own in wanted.T]
@@ -72,8 +74,8 @@ def _main_mix(before: np.ndarray, wanted: np.ndarray, channel: int) -> np.ndarra
     chroma = before - before.mean(1, keepdims=True)
     penalty = scipy.linalg.block_diag(_BENDING * _roughness(_KNOTS, 2), 1e-6 * np.eye(3)) + 1e-10 * np.eye(_KNOTS + 3)
     slopes = np.full(len(before), np.sign(np.cov(before.sum(1), wanted)[0, 1]))
-    for _ in range(_AIMS):  # Gauss-Newton
-        terms = np.column_stack([_hats(before, mix).toarray(), slopes[:, None] * chroma])
+    for _ in range(_MIX_STEPS):  # Gauss-Newton
+        terms = np.column_stack([_along(before, mix).toarray(), slopes[:, None] * chroma])
         solution = np.linalg.solve(terms.T @ terms / len(terms) + penalty, terms.T @ wanted / len(terms))
         slopes = terms[:, :_KNOTS] @ np.gradient(solution[:_KNOTS]) * (_KNOTS - 1) / np.abs(mix).sum()
         mix = mix + solution[_KNOTS:] / max(1, 2 * np.abs(solution[_KNOTS:]).max())
@@ -107,21 +109,21 @@ def _roughness(size: int, order: int) -> np.ndarray:
     return differences.T @ differences
 
 
-def _tents(places: np.ndarray, size: int) -> sparse.csr_array:
+def _between_knots(places: np.ndarray, size: int) -> sparse.csr_array:
     """The matrix that interpolates `size` knots at these places."""
     lower = np.minimum(places.astype(np.int32), size - 2)[:, None]
     weights, columns = np.abs(places[:, None] - lower - (1, 0)), lower + np.arange(2, dtype=np.int32)
     return sparse.csr_array((weights.ravel(), columns.ravel(), 2 * np.arange(len(places) + 1)), (len(places), size))
 
 
-def _hats(colours: np.ndarray, mix: np.ndarray) -> sparse.csr_array:
+def _along(colours: np.ndarray, mix: np.ndarray) -> sparse.csr_array:
     """The same for a curve of a mix of the channels, whose knots span all that the mix can be."""
-    return _tents((colours @ mix - mix.clip(max=0).sum()) / np.abs(mix).sum() * (_KNOTS - 1), _KNOTS)
+    return _between_knots((colours @ mix - mix.clip(max=0).sum()) / np.abs(mix).sum() * (_KNOTS - 1), _KNOTS)
 
 
 def _corners(colours: np.ndarray) -> sparse.csr_array:
     """The same for the lattice."""
-    red, green, blue = (_tents(channel * (_LATTICE - 1), _LATTICE) for channel in colours.T)
+    red, green, blue = (_between_knots(channel * (_LATTICE - 1), _LATTICE) for channel in colours.T)
     weights = np.einsum("nr,ng,nb->nrgb", *(one.data.reshape(-1, 2) for one in (red, green, blue)))
     r, g, b = (one.indices.reshape(-1, 2) for one in (red, green, blue))
     columns = (r[:, :, None, None] * _LATTICE + g[:, None, :, None]) * _LATTICE + b[:, None, None, :]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from warpcli.enhance import tone
 from warpcli.enhance.looks import Look
 from warpcli.io.files import FormatError
 from warpcli.ops.bilateral import LUMA
@@ -10,8 +11,8 @@ from warpcli.ops.bilateral import LUMA
 def adjusted(look: Look, channels: int, strength: float, keep_colour: bool) -> Look:
     """For a grey or an RGB picture, as the user asked for it."""
     if look.form == "gains":
-        grid = np.float32(0 if keep_colour else strength) * look.grid
-        grid[0] = 1 + strength * (look.grid[0] - 1)
+        grid = tone.with_strength(look.grid, strength)
+        grid[1:] *= not keep_colour
         return look._replace(grid=grid)
     inputs = 3 if look.guide else channels
     grid = with_strength(look.grid, strength, inputs)

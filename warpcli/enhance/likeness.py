@@ -7,6 +7,8 @@ from warpcli.enhance.fitting import reduce
 
 _SIDE, _SMALLEST_SIDE, _WINDOW = 96, 16, (11, 11)
 _FAINT = 0.5 / 255  # detail this weak may be rounding
+_STRONG = 0.03  # and stronger detail than this, such as a caption, counts for no more
+_LEAST_EVIDENCE = 0.05  # of the picture
 _ENOUGH = 0.3  # a grade keeps over 0.8 and a heavy blur 0.4, while other photos stay under 0.25
 
 
@@ -21,12 +23,12 @@ def likeness(before: np.ndarray, after: np.ndarray) -> float:
     ours, theirs = (np.moveaxis(reduce(picture, *size).astype(np.float64), 2, 0) for picture in (before, after))
     wanted = _detail(theirs.mean(0))
     energy = cv2.blur(wanted**2, _WINDOW).clip(0)
-    explained = [
-        cv2.blur(own * wanted, _WINDOW) ** 2 / (cv2.blur(own**2, _WINDOW).clip(0) * energy + 1e-20)
-        for own in map(_detail, [ours.mean(0), *ours])
-    ]
-    weights = np.sqrt(energy.clip(max=0.05**2)) - _FAINT  # so that a caption counts for no more than its area
-    return float(np.average(np.max(explained, 0), weights=weights.clip(0))) if weights.max() > 0 else 1
+    details = [*map(_detail, [ours.mean(0), *ours])]
+    energies = [cv2.blur(own**2, _WINDOW).clip(0) for own in details]
+    explained = np.array([cv2.blur(own * wanted, _WINDOW) for own in details]) ** 2 / (energies * energy + 1e-20)
+    # Only where both have detail is there evidence: an edit may add grain or a gradient to a plain sky.
+    weights = (np.sqrt(np.minimum(energy, energies[0])) - _FAINT).clip(0, _STRONG)
+    return float(np.average(explained.max(0), weights=weights)) if np.mean(weights > 0) > _LEAST_EVIDENCE else 1
 
 
 def _detail(plane: np.ndarray) -> np.ndarray:

@@ -33,6 +33,9 @@ class Model(Protocol):
     def read(self, view: np.ndarray, opacity: np.ndarray | None = None) -> Reading:
         """Each is from `view_of`."""
 
+    def dimmed(self, overall: np.ndarray, share: float) -> np.ndarray:
+        """The overall reading that gives the same result, faded to this share, from the picture so faded."""
+
     def look(self, reading: Reading) -> Look: ...
 
 

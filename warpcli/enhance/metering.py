@@ -19,10 +19,13 @@ _BAND_WIDTHS = np.diff(_BANDS, append=len(_RANKS))
 _CENTRE = np.outer(*[np.hanning(SIDE + 2)[1:-1]] * 2)
 _CELL_OF = (np.arange(SIDE)[:, None] * CELLS // SIDE * CELLS + np.arange(SIDE) * CELLS // SIDE).ravel()
 _BAR_LEVEL = 1.5 / 255
-_WHITE = 0.98
+_REGIONS = 8  # along each side
+_MIDDLE = np.outer(*[np.hanning(_REGIONS + 2)[1:-1] ** 3] * 2).ravel()
+_WHITE, _LAMP = 0.98, 0.88
+_LAMP_SHARES = (0.09, 0.2)  # of the picture, over which white comes to count
 _LEAST_DETAIL = 1e-4  # so that a flat picture has some
 
-MEASURES = 4 * len(_BANDS) + 6
+MEASURES = 7 * len(_BANDS) + 6
 
 
 def to_tone(level: np.ndarray) -> np.ndarray:
@@ -50,13 +53,22 @@ class Sample:
             self._weights *= opacity[::2, ::2] + 1e-6
 
     @property
-    def range(self) -> float:
+    def spread(self) -> float:
         """Of its levels, but for the darkest and the brightest two hundredth."""
         ranked = np.sort(self.levels, axis=None)
         return float(ranked[-len(ranked) // 200] - ranked[len(ranked) // 200])
 
+    @property
+    def night(self) -> float:
+        """From 0 to 1, how much it is like a night sky: dark and even nearly all over, and with lights in it."""
+        medians = np.sort(np.sort(_by_region(self.levels))[:, (SIDE // _REGIONS) ** 2 // 2])
+        low, high = medians[len(medians) // 10], medians[len(medians) * 8 // 10]
+        signs = ((0.15 - high) / 0.05, (low / (high + 1e-3) - 0.55) / 0.2, (self.levels.max() - 0.3) / 0.2)
+        return float(np.clip(min(signs), 0, 1))
+
     def measures(self) -> np.ndarray:
-        tones, weights = self.tones, self._weights / self._weights.sum()
+        tones, weights = self.tones, self._weights * self._without_lamps()
+        weights /= weights.sum()
         fine, luma_tones = _fine_bins(tones), to_tone(self._lumas)
         # The lesser of a pixel's two steps, so that the outline of a plain shape is no detail.
         across, down = np.abs(tones[1:, 1:] - tones[1:, :-1]), np.abs(tones[1:, 1:] - tones[:-1, 1:])
@@ -75,7 +87,16 @@ class Sample:
             (weights * self._chromas).sum(),
             detail.sum(),
         ]
-        return np.concatenate([*spreads, others], dtype=np.float32)
+        return np.concatenate([*spreads, *_regions(tones, weights), others], dtype=np.float32)
+
+    def _without_lamps(self) -> np.ndarray:
+        """Weights. A little white, as of a lamp, says nothing of how the rest is lit; much of it does."""
+        is_white = self._lumas > _LAMP
+        counted = float(np.interp(np.count_nonzero(is_white) / SIDE**2, _LAMP_SHARES, (1e-4, 1)))
+        for edge in (is_white, is_white.T):  # and its outline
+            edge[1:] |= edge[:-1]
+            edge[:-1] |= edge[1:]
+        return np.where(is_white, np.float32(counted), np.float32(1))
 
     def histograms(self) -> np.ndarray:
         """CELLS,CELLS,BINS: the share of each cell's pixels that lies at each bin."""
@@ -85,6 +106,22 @@ class Sample:
         upper = (place - lower) * weights
         counts = np.bincount(np.append(index, index + 1), np.append(weights - upper, upper), CELLS**2 * BINS)
         return counts.reshape(CELLS, CELLS, BINS).astype(np.float32)
+
+
+def _by_region(values: np.ndarray) -> np.ndarray:
+    """A row for each."""
+    side = SIDE // _REGIONS
+    return values.reshape(_REGIONS, side, _REGIONS, side).swapaxes(1, 2).reshape(_REGIONS**2, -1)
+
+
+def _regions(tones: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """The spreads of the regions' highlights and shadows, which tell a subject in the shade from scattered shadows."""
+    tones, weights = _by_region(tones), _by_region(weights)
+    shares = weights.sum(1) + 1e-12
+    means = (tones * weights).sum(1) / shares
+    deviations = np.sqrt(((tones - means[:, None]) ** 2 * weights).sum(1) / shares)
+    highlights, shadows = (_fine_bins((means + way * deviations).clip(0, 1)) for way in (1.5, -1.5))
+    return [_bands(highlights, shares), _bands(shadows, shares), _bands(highlights, shares * _MIDDLE)]
 
 
 def _fine_bins(tones: np.ndarray) -> np.ndarray:

@@ -77,6 +77,15 @@ class Network:
         overall = grid.mean((2, 3), keepdims=True)
         return Reading(overall, grid - overall)
 
+    def dimmed(self, overall: np.ndarray, share: float) -> np.ndarray:
+        """It takes the guide to grow in step with the level, as a trained one roughly does."""
+        if share == 1:
+            return overall
+        bins = np.arange(self.config.luma_bins)
+        maps = np.array([np.interp((bins + 0.5) / share - 0.5, bins, own) for own in overall[..., 0, 0]], np.float32)
+        maps[3::4] *= share
+        return maps[..., None, None]
+
     def look(self, reading: Reading) -> Look:
         return Look(reading.overall + reading.local, self.guide)
 

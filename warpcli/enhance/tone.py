@@ -27,10 +27,9 @@ _NOISE_LEVEL = 5 / 255  # half of the colour of so dark a pixel is taken for noi
 
 _REVIVAL = 1.2  # the vibrance that is added for all of a tone's darkening
 _BLANK_LEVELS = (3 / 255, 8 / 255)  # a picture whose levels lie closer together than this has only noise to show
-_CELL_REACH, _BIN_REACH = 3.7, 8.5  # of a pixel's surroundings
+_CELL_REACH, _BIN_REACH = 4.0, 8.5  # of a pixel's surroundings
 _OWN_WEIGHT = 0.03  # a tone that is rarer than this in its surroundings is judged by itself
 _MOST_CONTRAST = 1.5
-_DETAIL = 1.2  # over 1, since a base follows its pixel part of the way
 _HEADROOM = 0.15  # this near to black or white, there is less and less room for it
 _KEPT_SLOPE = 0.3  # of the curve's, so that no edge gets a rim
 
@@ -43,6 +42,8 @@ def _bell(size: int, reach: float) -> np.ndarray:
 
 _NEARBY = _bell(CELLS, _CELL_REACH) / _bell(CELLS, _CELL_REACH).sum(1, keepdims=True)
 _ALIKE = _bell(BINS, _BIN_REACH)
+# A gain may fall by the share that the level grows, at its slope where it arrives at the next bin.
+FASTEST_FALL = np.cumprod(np.append(1, 1 + 4 / (BINS - 1) / (np.sqrt(LEVELS[1:]) + 2 * LEVELS[1:])), dtype=np.float32)
 
 
 def shapes() -> dict[str, tuple[int, ...]]:
@@ -62,7 +63,7 @@ class ToneModel:
 
     def read(self, view: np.ndarray, opacity: np.ndarray | None = None) -> Reading:
         sample = metering.Sample(view.clip(0, 1), opacity)
-        trust = np.interp(sample.range, _BLANK_LEVELS, (0, 1))
+        trust = np.interp(sample.spread, _BLANK_LEVELS, (0, 1)) * (1 - sample.night)
         return Reading(
             self.resting + np.float32(trust) * (self._choose(sample.measures()) - self.resting), sample.histograms()
         )
@@ -76,14 +77,38 @@ class ToneModel:
         curve = np.minimum((1 - MOST_DIMMING * min(max(dimming, 0), 1)) * curve, HIGHEST_TONES[1:])
         return np.concatenate([[0], curve, [MOST_VIBRANCE * np.tanh(vibrance)]], dtype=np.float32)
 
+    def dimmed(self, overall: np.ndarray, share: float) -> np.ndarray:
+        """Whatever is brighter than the faded white goes on to the true one."""
+        if share == 1:
+            return overall
+        curve = to_level(overall[:-1])
+        levels = np.interp(LEVELS, np.append(share * LEVELS, 1), np.append(share * curve, curve[-1]))
+        return np.append(metering.to_tone(levels), overall[-1]).astype(np.float32)
+
     def look(self, reading: Reading) -> Look:
         curve, vibrance = reading.overall[:-1], reading.overall[-1]
         gains = to_level(_local_curves(curve, reading.local)) / LEVELS[1:]
         gains = np.hstack([np.minimum(gains[:, :1], (1 + gains[:, :1]) / 2), gains])  # next to black, half the lift
+        gains = _uncrossed(gains)
         planes = gains, *colour_gains(gains, vibrance, LEVELS)
         return Look(
             np.stack([plane.T for plane in planes], dtype=np.float32).reshape(3, BINS, CELLS, CELLS), form="gains"
         )
+
+
+def with_strength(grid: np.ndarray, strength: float) -> np.ndarray:
+    """Up to 1 it is a blend with the input. Beyond, a level goes on towards black or white but never gets there."""
+    if strength <= 1:
+        return np.float32(strength) * grid + np.array([1 - strength, 0, 0], np.float32)[:, None, None, None]
+    gains = grid[0].T
+    room = np.where(gains > 1, 1 / LEVELS.clip(1e-3) - gains, gains).clip(1e-6)
+    further = (strength - 1) * (gains - 1)
+    return grid * (_uncrossed(gains + further * room / (room + np.abs(further))) / gains).T.astype(np.float32)
+
+
+def _uncrossed(gains: np.ndarray) -> np.ndarray:
+    """Between two bins a gain is interpolated, and must not fall so fast that a brighter pixel comes out darker."""
+    return np.minimum.accumulate((gains * FASTEST_FALL)[..., ::-1], -1)[..., ::-1] / FASTEST_FALL
 
 
 def colour_gains(gains: Values, vibrance: Values, levels: Values) -> tuple[Values, Values]:
@@ -104,7 +129,7 @@ def _local_curves(curve: np.ndarray, histograms: np.ndarray) -> np.ndarray:
     # A plain change of exposure would have given the contrast of `curve / TONES`.
     lost = (np.minimum(curve[1:] / TONES[1:], _MOST_CONTRAST) - (BINS - 1) * (curve[1:] - curve[:-1])).clip(0)
     room = np.minimum(np.minimum(curve, curve[-1] - curve) / _HEADROOM, 1)
-    detail = _DETAIL * room * np.interp(bases, TONES[1:], lost) * (TONES - bases)
+    detail = room * np.interp(bases, TONES[1:], lost) * (TONES - bases)
     # A share of the curve is kept as it is. The rest must not fall: where it would, both sides give way.
     rest = ((1 - _KEPT_SLOPE) * curve + detail).clip(0, (1 - _KEPT_SLOPE) * curve[-1])
     rising = np.maximum.accumulate(rest, 1) + np.minimum.accumulate(rest[:, ::-1], 1)[:, ::-1]

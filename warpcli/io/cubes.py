@@ -1,12 +1,13 @@
 """LUTs in `.cube` files, as Adobe specifies them and as Resolve extends them: curves, a cube, or both in turn."""
 
 import codecs
+import contextlib
 import re
 from typing import NamedTuple
 
 import numpy as np
 
-from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file
+from warpcli.io.files import FormatError, PathLike, naming, read_file
 from warpcli.warning import warn
 
 SUFFIX = ".cube"
@@ -16,7 +17,8 @@ _COUNTS = {"DOMAIN_MIN": 3, "DOMAIN_MAX": 3, "LUT_1D_INPUT_RANGE": 2, "LUT_3D_IN
     _LARGEST, 1
 )
 _VIDEO_RANGES = ("LUT_IN_VIDEO_RANGE", "LUT_OUT_VIDEO_RANGE")
-_IS_KEYWORD = re.compile(r"(?!nan|inf)[a-z]", re.IGNORECASE).match
+_KEYWORD_LINE = re.compile(r"^[^\S\n]*((?!nan|inf)[a-z][^#\n]*)", re.IGNORECASE | re.MULTILINE)
+_ROW = re.compile(r"^[^\S\n]*((?:nan|inf|[^a-z#\s])[^#\n]*)", re.IGNORECASE | re.MULTILINE)
 _MOST = 1e30  # of any number, so that float32 holds what is made of it
 
 
@@ -36,45 +38,53 @@ def is_named(path: PathLike) -> bool:
     return str(path).lower().endswith(SUFFIX)
 
 
-def read_lut(path: PathLike, max_pixels: int = MAX_PIXELS) -> Lut:
-    data = bytes(read_file(path))
-    text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig", "replace")
+def read_lut(path: PathLike) -> Lut:
+    data = read_file(path)
+    text = str(data, "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig", "replace")
     with naming(path):
         if "\0" in text[:1024]:
             raise FormatError("is not text, so it is no .cube. Export the LUT again")
-        lines = [line.partition("#")[0].strip() for line in re.split(r"\r\n?|\n", text)]
-        header = _header(lines)
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        header = _header(text)
         curve_size, cube_size = (_size(header, keyword) for keyword in _LARGEST)
         if not (curve_size or cube_size):
             raise FormatError("has neither LUT_3D_SIZE nor LUT_1D_SIZE, so it is no .cube")
-        rows, domains = _rows(lines, curve_size + cube_size**3), _domains(header, bool(curve_size))
+        rows, domains = _rows(text, curve_size + cube_size**3), _domains(header, bool(curve_size))
     if ranges := [keyword for keyword in _VIDEO_RANGES if keyword in header]:
         warn(f"{path}: {' and '.join(ranges)} is not followed. The LUT was applied from black at 0 to white at 1")
+    if rows.max() >= 255 and not (rows % 1).any():
+        warn(f"{path}: its entries are whole numbers up to {rows.max():g}, but white in a .cube is 1")
     cube = rows[curve_size:].reshape(cube_size, cube_size, cube_size, 3) if cube_size else None
     return Lut(rows[:curve_size] if curve_size else None, cube, domains)
 
 
-def _header(lines: list[str]) -> dict[str, list[float]]:
+def _header(text: str) -> dict[str, list[float]]:
     header: dict[str, list[float]] = {}
-    for number, line in enumerate(lines, 1):
-        if not _IS_KEYWORD(line) or (keyword := line.split()[0].upper()).startswith("TITLE"):
+    for line in _KEYWORD_LINE.finditer(text):
+        keyword, *words = line[1].upper().split()
+        if keyword.startswith("TITLE"):
             continue
         if keyword not in (*_COUNTS, *_VIDEO_RANGES):
-            raise FormatError(f"line {number} is {line[:40]!r}, which is neither a keyword of a .cube nor a row")
-        values = _numbers(number, line, line.split()[1:], _COUNTS[keyword]) if keyword in _COUNTS else []
+            raise FormatError(f"{_quoted(line)}, which is neither a keyword of a .cube nor a row")
+        values = _numbers(line, words, _COUNTS[keyword]) if keyword in _COUNTS else []
         if header.setdefault(keyword, values) != values:
-            raise FormatError(f"line {number} gives {keyword} a second value")
+            raise FormatError(f"{_quoted(line)}, which gives {keyword} a second value")
     return header
 
 
-def _numbers(number: int, line: str, words: list[str], count: int) -> list[float]:
+def _quoted(line: re.Match[str]) -> str:
+    number = line.string.count("\n", 0, line.start()) + 1
+    return f"line {number} is {line[1].strip()[:60]!r}"
+
+
+def _numbers(line: re.Match[str], words: list[str], count: int) -> list[float]:
     try:
         values = [float(word) for word in words]
     except ValueError:
         values = []
     if len(values) != count or not all(abs(value) < _MOST for value in values):
-        wanted = f"{count} finite number{'s' * (count > 1)}{', with no commas' * (',' in line)}"
-        raise FormatError(f"line {number} is {line[:60]!r}; it takes {wanted}")
+        wanted = f"{count} finite number{'s' * (count > 1)}{', with no commas' * (',' in line[1])}"
+        raise FormatError(f"{_quoted(line)}; it takes {wanted}")
     return values
 
 
@@ -85,18 +95,16 @@ def _size(header: dict[str, list[float]], keyword: str) -> int:
     return int(size)
 
 
-def _rows(lines: list[str], count: int) -> np.ndarray:
-    rows = {number: line for number, line in enumerate(lines, 1) if line and not _IS_KEYWORD(line)}
-    if len(rows) != count:
-        fault = "is cut short" if len(rows) < count else "is too long"
-        raise FormatError(f"{fault}: it has {len(rows):,} rows, where its size takes {count:,}. Export it again")
-    try:
-        table = np.loadtxt(rows.values(), ndmin=2)
+def _rows(text: str, count: int) -> np.ndarray:
+    """Line by line, since a large cube has millions."""
+    if (found := sum(1 for _ in _ROW.finditer(text))) != count:
+        fault = "is cut short" if found < count else "is too long"
+        raise FormatError(f"{fault}: it has {found:,} rows, where its size takes {count:,}. Export it again")
+    with contextlib.suppress(ValueError):
+        table = np.loadtxt((line[1] for line in _ROW.finditer(text)), ndmin=2)
         if table.shape[1] == 3 and (np.abs(table) < _MOST).all():
             return table
-    except ValueError:
-        pass
-    return np.array([_numbers(number, line, line.split(), 3) for number, line in rows.items()])  # which names the line
+    return np.array([_numbers(line, line[1].split(), 3) for line in _ROW.finditer(text)])  # which names the bad line
 
 
 def _domains(header: dict[str, list[float]], has_curves: bool) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from warpcli.io import npy
+from warpcli.io import images, npy
 from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file
 
 GridLayout = Literal["kdhw", "hwdk"]
@@ -14,7 +14,9 @@ _AXES = {"kdhw": (0, 1, 2, 3), "hwdk": (3, 2, 0, 1)}
 def read_grid(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """Four axes, in the file's own order."""
     with naming(path):
-        grid = npy.load(read_file(path))
+        if (data := read_file(path))[: len(npy.MAGIC)] != npy.MAGIC and images.sniff(bytes(data[:64])):
+            raise FormatError("is a picture. After the pictures comes a look: a .cube, or a grid's .npy")
+        grid = npy.load(data)
         if grid.ndim == 5 and len(grid) == 1:
             grid = grid[0]
         if grid.ndim != 4 or grid.dtype.kind != "f" or grid.itemsize > 8:

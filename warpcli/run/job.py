@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
 
-from warpcli.clips import Clip, Recurrent, changed_fields, graph
+from warpcli.clips import Clip, Need, Recurrent, changed_fields, graph
 from warpcli.clips.pairing import Pick
 from warpcli.clips.reading import Source
 from warpcli.errors import FileError, StreamError
@@ -134,10 +134,14 @@ class Job:
 
 
 def _files(clip: Clip, n: int) -> Iterator[Slot]:
-    if isinstance(clip, Source):
-        yield clip.slot(n)
-    for need in clip.needs(n):
-        yield from _files(*need)
+    seen, waiting = set[Need](), [(clip, n)]
+    while waiting:
+        if (need := waiting.pop()) not in seen:
+            seen.add(need)
+            clip, n = need
+            waiting += reversed(clip.needs(n))
+            if isinstance(clip, Source):
+                yield clip.slot(n)
 
 
 @dataclass(slots=True)

@@ -6,9 +6,8 @@ chosen for it, and a frame stays in one core's cache. Only a video's decoder has
 
 import contextlib
 import threading
-import time
 import weakref
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -17,10 +16,11 @@ from typing import Any
 
 from warpcli.clips import Clip
 from warpcli.clips.device import Device
-from warpcli.clips.reading import Decoded, Decoder
-from warpcli.errors import EndOfPipe, FileError, StreamError, is_for_the_user, is_out_of_memory
+from warpcli.clips.reading import Decoded
+from warpcli.errors import EndOfPipe, is_for_the_user, is_out_of_memory
 from warpcli.io.files import replacing
 from warpcli.ops.engine import open_engine
+from warpcli.run.feed import Feed, Promise
 from warpcli.run.job import Job, Outcome
 from warpcli.run.resume import Provenance
 from warpcli.run.sinks import VideoSink
@@ -77,7 +77,7 @@ class Scheduler:
         self._pool = Threads(min(threads, MOST_THREADS) if threads > 1 else 0, "warpcli-frame")
         self._nodes: weakref.WeakValueDictionary[tuple[Clip, int], _Node] = weakref.WeakValueDictionary()
         self._stills: list[_Node] = []  # a clip of one frame serves the whole job
-        self._decoders: dict[Decoded, tuple[Decoder, Threads]] = {}
+        self._feeds: dict[Decoded, Feed] = {}
         self._per_thread = threading.local()
 
     def run(self, indices: Sequence[int]) -> Generator[Outcome]:
@@ -101,20 +101,19 @@ class Scheduler:
     def close(self) -> None:
         """Outputs that have begun are finished, and so are whole. A pipe may never answer, and is not waited for."""
         self._pool.close(wait=not self._job.is_piped)
-        for clip, (decoder, thread) in self._decoders.items():
-            thread.close(wait=not clip.listing.is_pipe)
-            decoder.close()
+        for feed in self._feeds.values():
+            feed.close()
 
     def _plan(self, n: int, is_wanted: bool) -> Callable[[], Outcome]:
-        decoding: list[tuple[int, Decoded, list[Future[Any]]]] = []
+        decoding = defaultdict[Feed, list[tuple[int, Promise]]](list)
 
         def node_of(clip: Clip, index: int) -> _Node:
             if node := self._nodes.get((clip, index)):
                 return node
             if isinstance(clip, Decoded):
-                promise: list[Future[Any]] = []
-                decoding.append((index, clip, promise))
-                node = _Node(partial(_decoded, promise), [])
+                feed, promise = self._feeds.get(clip) or self._feeds.setdefault(clip, Feed(clip)), Promise()
+                decoding[feed].append((index, promise))
+                node = _Node(partial(feed.take, promise), [])
             else:
                 inputs = [node_of(*need) for need in clip.needs(index)]
                 node = _Node(partial(clip.make, index), inputs, clip.looks_ahead)
@@ -126,11 +125,8 @@ class Scheduler:
         ends = [
             node_of(clip, n) for clip in (self._job.ends if is_wanted else [self._job.recurrence]) if clip is not None
         ]
-        for index, clip, promise in sorted(decoding, key=lambda entry: entry[0]):
-            if clip not in self._decoders:
-                self._decoders[clip] = clip.open(), Threads(1, "warpcli-decoder")
-            decoder, thread = self._decoders[clip]
-            promise.append(thread.submit(partial(_decode, decoder, index)))
+        for feed, frames in decoding.items():
+            feed.order(sorted(frames, key=lambda frame: frame[0]))
         return partial(self._make_output, n, ends, is_wanted)
 
     def _make_output(self, n: int, ends: list[_Node], is_wanted: bool) -> Outcome:
@@ -178,17 +174,3 @@ class Scheduler:
                 finished.write_bytes(data)
                 assert self._job.journal
                 self._job.journal.append(sink.role, path, finished, made)
-
-
-def _decode(decoder: Decoder, index: int) -> tuple[Any, float]:
-    start = time.perf_counter()
-    try:
-        return decoder.read(index), time.perf_counter() - start
-    except FileError as error:
-        raise (error if isinstance(error, StreamError) else StreamError(*error.args)) from None
-
-
-def _decoded(promise: list[Future[Any]], device: Device) -> Any:
-    frame, seconds = promise.pop().result()
-    device.engine.stopwatch.add("read", seconds)
-    return frame

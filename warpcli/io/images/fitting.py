@@ -75,6 +75,7 @@ def _with_depth(picture: Picture, to: ImageFormat, losses: list[str]) -> Picture
     is_reduced = dtype == "uint16" and to.bits < min(picture.bits, 16)
     if dtype != own:
         clipped = ", clipped to 0..1" if own.startswith("float") and dtype.startswith("uint") else ""
+        clipped += ". It is still linear light, and will look dark" * bool(clipped and picture.metadata.native("EXR"))
         result = f"{to.bits} bits" if is_reduced else dtype
         losses.append(f"{to.name} cannot hold {own}, so the picture was converted to {result}{clipped}")
     elif is_reduced:
