@@ -65,10 +65,17 @@ def test_the_interface_is_what_was_promised():
 
 
 @pytest.mark.parametrize(
-    ("command", "name"), [("enhance ramp.png --model", "model-1.safetensors"), ("slice ramp.png", "grid.npy")]
+    ("command", "name"),
+    [
+        ("enhance ramp.png --model", "model-1.safetensors"),
+        ("enhance dark.png --model", "tone-1.safetensors"),
+        ("slice ramp.png", "grid.npy"),
+        ("slice ramp.png", "look.cube"),
+    ],
 )
 def test_a_model_and_a_grid_give_what_they_gave(cli, command, name):
     io.write_image("ramp.png", RAMP)
+    io.write_image("dark.png", RAMP // 4)
     cli(*command.split(), STORED / name, "-o", "out.png")
     np.testing.assert_allclose(io.read_image("out.png").astype(int), io.read_image(STORED / f"{name}.png"), atol=1)
 

@@ -1,15 +1,19 @@
 """Threads as the system grants them: their priority, and a pool that makes do even with none."""
 
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
+Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+
+_TURN = threading.Lock()
 
 
 @contextlib.contextmanager
@@ -78,3 +82,15 @@ def _settle(future: Future[Result], call: Callable[[], Result]) -> None:
         future.set_result(call())
     except Exception as error:
         future.set_exception(error)
+
+
+def in_turn(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """For work that is dozens of small NumPy calls. Each yields the interpreter lock, and threads that run such work
+    side by side spend longer in waking each other than in working."""
+
+    @functools.wraps(function)
+    def alone(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        with _TURN:
+            return function(*args, **kwargs)
+
+    return alone

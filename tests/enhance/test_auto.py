@@ -1,5 +1,7 @@
 """The default model, as a photographer would judge it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -122,7 +124,7 @@ def test_the_recipe_trains_what_the_command_runs():
             values = state[f"{layer}.weight"] @ (values.clip(0) if layer else values) + state[f"{layer}.bias"]
         trained, _ = recipe.corrected(torch.from_numpy(values)[None], torch.from_numpy(shot).view(1, -1, 3))
         reading = (model := tone.ToneModel(state)).read(shot)
-        grid = model.look(reading._replace(local=0 * reading.local)).grid
+        grid = model.look(replace(reading, local=0 * reading.local)).grid
         run = Slice.run(open_engine("cpu", 1), shot, None, grid, True, form="gains")
         np.testing.assert_allclose(trained.view(shot.shape), run, atol=1e-3)
 

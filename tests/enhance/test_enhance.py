@@ -79,7 +79,7 @@ def test_a_strength_past_all_use_is_bad_usage(cli, command, strength):
 @pytest.mark.parametrize("name", ["photo.png", "photo.exr", "grey.png", "clear.png"])
 def test_compare(cli, device, name):
     image = {"grey": DARK[..., 0], "clear": np.dstack([DARK, PHOTO[..., 0]])}.get(Path(name).stem, DARK)
-    io.write_image(name, image)
+    io.write_image(name, np.float32(image / 255) if "exr" in name else image)
     for out, options in ((f"after_{name}", []), (f"both_{name}", ["--compare"])):
         cli("enhance", name, "-o", out, "--device", device, *options)
     assert np.array_equal(io.read_image(f"both_{name}"), np.hstack([*map(io.read_image, (name, f"after_{name}"))]))

@@ -15,9 +15,12 @@ _FASTEST_RATE = 120  # past this, a video is for slow motion, or its rate is onl
 
 def steadied(meterings: Clip, rate: float) -> Clip:
     def frames(seconds: float) -> int:
-        return max(1, round(seconds * min(rate, _FASTEST_RATE)))
+        return max(1, round(seconds * rate))
 
-    held = Held(Moments(meterings, 3), frames(steadiness.HOLD_S) | 1, frames(steadiness.SETTLE_S))
+    rate = min(rate, _FASTEST_RATE)
+    stride = max(1, int(rate / steadiness.VOTES_A_SECOND))
+    votes = frames(steadiness.HOLD_S / stride) | 1
+    held = Held(Moments(meterings, 3, stride), votes * stride, stride, frames(steadiness.SETTLE_S))
     return Eased(held, frames(steadiness.EASE_S))
 
 
@@ -34,20 +37,23 @@ class Trailing(Clip):
 
 @dataclass(eq=False)
 class Moments(Trailing):
+    stride: int  # from one frame that votes to the next
+
     def make(self, n: int, device: Device, *meterings: Metering) -> Moment:
+        own, sketches = meterings[-1], [metering.sketch for metering in meterings if metering.sketch]
         with device.stage("kernel"):
-            return Moment.of(
-                meterings[-1].model, meterings[-1].reading, [one.sketch for one in meterings if one.sketch]
-            )
+            return Moment.of(own.model, own.reading, sketches, votes=n % self.stride == 0)
 
 
 @dataclass(eq=False)
 class Held(Trailing):
+    stride: int
     settling: int
 
     def make(self, n: int, device: Device, *moments: Moment) -> Moment:
         with device.stage("kernel"):
-            return moments[-1]._replace(held=steadiness.held(moments, self.length, self.settling))
+            held = steadiness.held(moments, self.length // self.stride, self.stride, self.settling)
+            return moments[-1]._replace(held=held)
 
 
 @dataclass(eq=False)

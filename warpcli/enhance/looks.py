@@ -1,5 +1,8 @@
 """What every model is to the rest of the program: it reads a picture, and turns a reading into a look."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,11 +19,16 @@ class Look(NamedTuple):
     form: Form = "affine"
 
 
-class Reading(NamedTuple):
+@dataclass
+class Reading:
     """In two parts, since a video must hold the one steady while the other follows what moves. Both can be averaged."""
 
-    overall: np.ndarray
+    find_overall: Callable[[], np.ndarray]  # which most frames of a video are never asked for
     local: np.ndarray
+
+    @cached_property
+    def overall(self) -> np.ndarray:
+        return self.find_overall()
 
 
 class Model(Protocol):

@@ -63,7 +63,7 @@ class Sample:
         """From 0 to 1, how much it is like a night sky: dark and even nearly all over, and with lights in it."""
         medians = np.sort(np.sort(_by_region(self.levels))[:, (SIDE // _REGIONS) ** 2 // 2])
         low, high = medians[len(medians) // 10], medians[len(medians) * 8 // 10]
-        signs = ((0.15 - high) / 0.05, (low / (high + 1e-3) - 0.55) / 0.2, (self.levels.max() - 0.3) / 0.2)
+        signs = ((0.15 - high) / 0.05, (low / (high + 1e-3) - 0.55) / 0.2, (self.levels.max() - high - 0.12) / 0.1)
         return float(np.clip(min(signs), 0, 1))
 
     def measures(self) -> np.ndarray:

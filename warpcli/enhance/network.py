@@ -75,12 +75,10 @@ class Network:
     def read(self, view: np.ndarray, opacity: np.ndarray | None = None) -> Reading:
         grid = self.grid(view)
         overall = grid.mean((2, 3), keepdims=True)
-        return Reading(overall, grid - overall)
+        return Reading(lambda: overall, grid - overall)
 
     def dimmed(self, overall: np.ndarray, share: float) -> np.ndarray:
         """It takes the guide to grow in step with the level, as a trained one roughly does."""
-        if share == 1:
-            return overall
         bins = np.arange(self.config.luma_bins)
         maps = np.array([np.interp((bins + 0.5) / share - 0.5, bins, own) for own in overall[..., 0, 0]], np.float32)
         maps[3::4] *= share

@@ -7,6 +7,7 @@ import numpy as np
 
 from warpcli.flow import shots
 from warpcli.ops.bilateral import LUMA
+from warpcli.threads import in_turn
 
 _SIDE, _CELLS = 128, 8
 _BLACK = 2 / 255
@@ -18,6 +19,7 @@ _MOST_GAIN = 3
 
 
 class Sketch:
+    @in_turn
     def __init__(self, view: np.ndarray) -> None:
         step, side = len(view) // _SIDE, _SIDE // _CELLS
         self.lumas = (view[::step, ::step] @ LUMA).clip(0, 1)
@@ -57,6 +59,7 @@ def begins_shot(sketches: Sequence[Sketch]) -> bool:
     return _differ(earlier[-1], own) and shots.is_cut(_brightened(earlier[-1]), _brightened(own))
 
 
+@in_turn
 def _differ(before: Sketch, after: Sketch) -> bool:
     """In most of the picture, and by more than a step of a fade."""
     is_lit = np.maximum(before.cells, after.cells) > _BLACK / 2

@@ -12,9 +12,11 @@ import numpy as np
 
 from warpcli.enhance.looks import Model, Reading
 from warpcli.enhance.sketches import Sketch, begins_shot, growth
+from warpcli.threads import in_turn
 
 HOLD_S = 3  # of the median: a change that lasts for half of this is taken up
 EASE_S = 2  # of the mean
+VOTES_A_SECOND = 8  # frames that count in the median, at the least
 SETTLE_S = 0.2  # a fade-in has ended once the picture grows by less than `_RISING` in this time
 
 _RISING = 0.03
@@ -26,7 +28,7 @@ _FLASH = np.log(1.5)
 
 class Setting(NamedTuple):
     overall: np.ndarray
-    light: np.ndarray  # that it was read in, as a sketch has it; NaN where it suits any
+    light: np.ndarray  # that it was read in, as a sketch has it
 
 
 class Moment(NamedTuple):
@@ -37,30 +39,35 @@ class Moment(NamedTuple):
     light: np.ndarray
     is_black: bool
     begins: bool  # a shot
+    votes: bool
     held: Setting | None = None
 
     @classmethod
-    def of(cls, model: Model, reading: Reading, sketches: Sequence[Sketch]) -> "Moment":
+    def of(cls, model: Model, reading: Reading, sketches: Sequence[Sketch], votes: bool) -> "Moment":
         """`sketches` are of the frame and of up to two before it."""
-        return cls(model, reading, sketches[-1].light, sketches[-1].is_black, begins_shot(sketches))
+        return cls(model, reading, sketches[-1].light, sketches[-1].is_black, begins_shot(sketches), votes)
 
 
-def held(moments: Sequence[Moment], length: int, settling: int) -> Setting:
-    """The median of the last `length` readings, in which a shot's first stands for all the time before it.
+@in_turn
+def held(moments: Sequence[Moment], count: int, stride: int, settling: int) -> Setting:
+    """The median of the last `count` votes, in which a shot's first stands for all the time before it.
 
     The frames of a fade look darker than their scene is. So a shot counts from where it stops brightening, and until
     then, or in a fade that is longer than the median's span, the model is left at rest.
     """
     shot = _last_shot(moments)
-    later = [min(n + settling, len(shot) - 1) for n in range(len(shot))]
-    first = next(n for n, end in enumerate(later) if growth(shot[n].light, shot[end].light).middle < _RISING)
-    if (shot[0].is_black and first + settling >= len(shot)) or (len(shot) == length and _is_fading(shot)):
-        return Setting(shot[0].model.resting, np.full_like(shot[0].light, np.nan))
+    rises = (growth(own.light, shot[min(n + settling, len(shot) - 1)].light).middle for n, own in enumerate(shot))
+    first = next(n for n, rise in enumerate(rises) if rise < _RISING)
+    if (shot[0].is_black and first + settling >= len(shot)) or (len(shot) == count * stride and _is_fading(shot)):
+        model, light = shot[-1].model, shot[-1].light
+        return Setting(model.dimmed(model.resting, min(float(np.exp(light.max())), 1)), light)
     first = max(first, shot[0].is_black)
-    votes = [shot[first]] * (length - len(shot) + first) + list(shot[first:])
+    votes = [moment for moment in shot[first:] if moment.votes]
+    votes += [shot[first]] * (count - len(votes))
     return Setting(_median([vote.reading.overall for vote in votes]), _median([vote.light for vote in votes]))
 
 
+@in_turn
 def eased(moments: Sequence[Moment], length: int) -> Reading:
     """The mean of the last `length` settings that were held."""
     shot = _last_shot(moments)
@@ -70,12 +77,16 @@ def eased(moments: Sequence[Moment], length: int) -> Reading:
 
     # A lift for a dark room must not wash out the next seconds when the lights come on, so most of it is taken back.
     glares = 1 - _MOST_GLARE / np.maximum(np.expm1(since.least), _MOST_GLARE)
-    bounds = own.reading.overall, own.model.resting
-    withdrawn = overalls.clip(np.minimum(*bounds), np.maximum(*bounds)) - overalls
-    overall = overalls.mean(0) + np.einsum("i,i...", glares, withdrawn) / length
-    # When the light falls, the correction shrinks with it, as if the fade had been made after the correction.
-    overall = own.model.dimmed(overall, float(np.exp(since.most.clip(max=0).mean())))
-    return Reading(overall, _recent_local(shot))
+    overall = overalls.mean(0)
+    if glares.any():
+        bounds = own.reading.overall, own.model.resting
+        withdrawn = overalls.clip(np.minimum(*bounds), np.maximum(*bounds)) - overalls
+        overall += np.einsum("i,i...", glares / length, withdrawn)
+    # Where the light has fallen, a setting shrinks with it, as if the fade had been made after the correction.
+    if (has_fallen := since.most < 0).any():
+        lagging, share = overalls[has_fallen].mean(0), float(np.exp(since.most[has_fallen].mean()))
+        overall += has_fallen.mean() * (own.model.dimmed(lagging, share) - lagging)
+    return Reading(lambda: overall, _recent_local(shot))
 
 
 def _recent_local(shot: Sequence[Moment]) -> np.ndarray:

@@ -13,6 +13,7 @@ import numpy as np
 from warpcli.enhance import metering
 from warpcli.enhance.looks import Look, Reading
 from warpcli.enhance.metering import BINS, CELLS, to_level
+from warpcli.threads import in_turn
 
 Values: TypeAlias = Any  # an array or, in training, a tensor
 
@@ -27,7 +28,7 @@ _NOISE_LEVEL = 5 / 255  # half of the colour of so dark a pixel is taken for noi
 
 _REVIVAL = 1.2  # the vibrance that is added for all of a tone's darkening
 _BLANK_LEVELS = (3 / 255, 8 / 255)  # a picture whose levels lie closer together than this has only noise to show
-_CELL_REACH, _BIN_REACH = 4.0, 8.5  # of a pixel's surroundings
+_CELL_REACH, _BIN_REACH = 4.0, 8.0  # of a pixel's surroundings
 _OWN_WEIGHT = 0.03  # a tone that is rarer than this in its surroundings is judged by itself
 _MOST_CONTRAST = 1.5
 _HEADROOM = 0.15  # this near to black or white, there is less and less room for it
@@ -61,12 +62,14 @@ class ToneModel:
     def __init__(self, state: Mapping[str, np.ndarray]) -> None:
         self._layers = [(state[f"{i}.weight"], state[f"{i}.bias"]) for i in range(len(WIDTHS) - 1)]
 
+    @in_turn
     def read(self, view: np.ndarray, opacity: np.ndarray | None = None) -> Reading:
         sample = metering.Sample(view.clip(0, 1), opacity)
+        return Reading(lambda: self._overall(sample), sample.histograms())
+
+    def _overall(self, sample: metering.Sample) -> np.ndarray:
         trust = np.interp(sample.spread, _BLANK_LEVELS, (0, 1)) * (1 - sample.night)
-        return Reading(
-            self.resting + np.float32(trust) * (self._choose(sample.measures()) - self.resting), sample.histograms()
-        )
+        return self.resting + np.float32(trust) * (self._choose(sample.measures()) - self.resting)
 
     def _choose(self, values: np.ndarray) -> np.ndarray:
         for weight, bias in self._layers[:-1]:
@@ -79,12 +82,11 @@ class ToneModel:
 
     def dimmed(self, overall: np.ndarray, share: float) -> np.ndarray:
         """Whatever is brighter than the faded white goes on to the true one."""
-        if share == 1:
-            return overall
         curve = to_level(overall[:-1])
         levels = np.interp(LEVELS, np.append(share * LEVELS, 1), np.append(share * curve, curve[-1]))
         return np.append(metering.to_tone(levels), overall[-1]).astype(np.float32)
 
+    @in_turn
     def look(self, reading: Reading) -> Look:
         curve, vibrance = reading.overall[:-1], reading.overall[-1]
         gains = to_level(_local_curves(curve, reading.local)) / LEVELS[1:]

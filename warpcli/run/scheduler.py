@@ -38,11 +38,15 @@ class _Node:
     def __init__(self, make: Callable[..., Any], inputs: list["_Node"], looks_ahead: bool = False) -> None:
         self._looks_ahead = looks_ahead
         self._recipe: tuple[Callable[..., Any], list[_Node]] | None = make, inputs
-        self._lock, self._frame = threading.Lock(), Future[Any]()
+        self._lock = threading.Lock()
+        self._frame: Any = None
+        self._error: Exception | None = None
 
     def get(self, device: Device) -> Any:
         self._make(device, wait=True)
-        return self._frame.result()
+        if self._error:
+            raise self._error
+        return self._frame
 
     def _make(self, device: Device, wait: bool) -> None:
         if self._recipe is None or not self._lock.acquire(blocking=wait):
@@ -52,17 +56,20 @@ class _Node:
                 make, inputs = self._recipe
                 for node in inputs:  # first those that no other thread has in hand
                     node._make(device, wait=False)
-                self._frame.set_result(make(device, *[self._input(node, device) for node in inputs]))
+                self._frame = make(device, *[self._input(node, device) for node in inputs])
         except Exception as error:
-            self._frame.set_exception(error)
+            self._error = error
         finally:
             self._recipe = None  # which frees the inputs
             self._lock.release()
 
     def _input(self, node: "_Node", device: Device) -> Any:
-        node._make(device, wait=True)
-        is_past_the_end = self._looks_ahead and isinstance(node._frame.exception(), EndOfPipe)
-        return None if is_past_the_end else node._frame.result()
+        try:
+            return node.get(device)
+        except EndOfPipe:
+            if self._looks_ahead:
+                return None
+            raise
 
 
 class Scheduler:
