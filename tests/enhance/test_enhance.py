@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -54,6 +55,27 @@ def test_metadata_is_kept_and_the_photo_stands_upright(cli):
         b"a profile",
         {0x0112: 1, 0x010F: "Maker"},
     )
+
+
+def test_a_video_is_steadier_than_its_frames_and_its_shards_agree(cli):
+    Path("frames").mkdir()
+    for index in range(12):  # a lamp blinks in one corner of a dark scene
+        io.write_image(
+            f"frames/{index:02}.png", cv2.circle(DARK.copy(), (15, 15), 12, (255,) * 3, -1) if index % 2 else DARK
+        )
+    cli("shift", "frames", "--by", "0,0", "-o", "clip.mkv", "--codec", "ffv1")
+    for arguments in (
+        "frames -o each",
+        "clip.mkv -o steady",
+        "clip.mkv -o shards --shard 0/2",
+        "clip.mkv -o shards --shard 1/2",
+    ):
+        cli("enhance", *arguments.split(), "--model", "levels")
+
+    def flicker(folder):
+        return np.abs(np.diff([io.read_image(Path(folder, name))[40:].mean() for name in contents(folder)][4:])).mean()
+
+    assert flicker("steady") < flicker("each") / 4 and contents("shards") == contents("steady")
 
 
 def test_the_bundled_hdrnets_on_photos_that_they_never_saw(data):

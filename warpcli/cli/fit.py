@@ -42,18 +42,22 @@ def command(
     Example: warpcli fit small.png small_edited.png --global -o look.cube
     """
     names = {"source": before, "edited": after}
-    if is_global or cubes.is_named(options.output or ""):
-        if size:
-            raise typer.BadParameter("a global look has no cells, so it takes no --size")
-        return _fit_global(names, options)
-    grid_size = _parse_size(size) if size else None
-    job = JobBuilder(
-        "fit", options, names, output=Output(options.output, "grid", ".npy", (".npy",), may_be_video=False)
-    )
+    is_global = is_global or cubes.is_named(options.output or "")
+    if is_global and size:
+        raise typer.BadParameter("a global look has no cells, so it takes no --size")
+    if is_global:
+        _fit_global(names, options)
+    else:
+        _fit_grids(names, _parse_size(size) if size else None, options)
+
+
+def _fit_grids(names: dict[str, str], size: "GridSize | None", options: FileOptions) -> None:
+    output = Output(options.output, "grid", ".npy", (".npy",), may_be_video=False)
+    job = JobBuilder("fit", options, names, output=output)
     frames = whole(job.pictures("source"))
     edited = match(job.pictures("edited"), frames)
-    looks = FittedLooks(frames, edited, False, grid_size)
-    return job.run({"source": frames, "edited": edited}, FitScores(frames, edited, looks), output=GridFiles(looks))
+    looks = FittedLooks(frames, edited, False, size)
+    job.run({"source": frames, "edited": edited}, FitScores(frames, edited, looks), output=GridFiles(looks))
 
 
 def _fit_global(names: dict[str, str], options: FileOptions) -> None:

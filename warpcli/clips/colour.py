@@ -73,6 +73,11 @@ def on_host(device: Device, frame: Frame) -> Picture:
     return device.download(to_rgb(device, frame)).without_palette()
 
 
+def tripled(device: Device, grey: Pixels) -> np.ndarray:
+    """H,W,1 as RGB, for a grid that takes only that."""
+    return np.broadcast_to(device.engine.download(grey), (*grey.shape[:2], 3))
+
+
 def coding(clip: Clip, n: int, form: PlaneFormat) -> Coding:
     with naming(clip.origin(n).path):
         return Coding(form.to_rgb, form.from_rgb, form.top, form.steps)

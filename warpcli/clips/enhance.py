@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpcli.clips import Clip, Need
-from warpcli.clips.colour import Uploaded, check_is_colour, coding
+from warpcli.clips.colour import Uploaded, check_is_colour, coding, tripled
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.reading import untouched
 from warpcli.enhance import grids, light
@@ -106,7 +106,7 @@ class Enhanced(Clip):
 
         def apply(colours: Pixels) -> Pixels:
             if guide and channels == 1:  # a learnt guide takes RGB
-                colours = np.broadcast_to(device.engine.download(colours), (*colours.shape[:2], 3))
+                colours = tripled(device, colours)
             return Slice.run(device.engine, colours, guide, grid, True, form=form)
 
         def apply_to_light(colours: Pixels) -> Pixels:

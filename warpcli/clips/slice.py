@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from warpcli.clips import Clip
-from warpcli.clips.colour import check_is_colour, check_sizes, coding, on_host, to_rgb
+from warpcli.clips.colour import check_is_colour, check_sizes, coding, on_host, to_rgb, tripled
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.reading import untouched
 from warpcli.enhance.grids import with_strength
@@ -66,7 +66,7 @@ class Sliced(Clip):
 
         def apply(colours: Pixels) -> Pixels:
             if channels != own:
-                colours = np.broadcast_to(device.engine.download(colours), (*colours.shape[:2], channels))
+                colours = tripled(device, colours)
             return Slice.run(device.engine, colours, guide, grid, self.has_offset)
 
         return picture.recoloured(apply)

@@ -14,10 +14,11 @@ _FASTEST_RATE = 120  # past this, a video is for slow motion, or its rate is onl
 
 
 def steadied(meterings: Clip, rate: float) -> Clip:
+    rate = min(rate, _FASTEST_RATE)
+
     def frames(seconds: float) -> int:
         return max(1, round(seconds * rate))
 
-    rate = min(rate, _FASTEST_RATE)
     stride = max(1, int(rate / steadiness.VOTES_A_SECOND))
     votes = frames(steadiness.HOLD_S / stride) | 1
     held = Held(Moments(meterings, 3, stride), votes * stride, stride, frames(steadiness.SETTLE_S))
@@ -52,7 +53,7 @@ class Held(Trailing):
 
     def make(self, n: int, device: Device, *moments: Moment) -> Moment:
         with device.stage("kernel"):
-            held = steadiness.held(moments, self.length // self.stride, self.stride, self.settling)
+            held = steadiness.held(moments, self.length, self.stride, self.settling)
             return moments[-1]._replace(held=held)
 
 

@@ -78,9 +78,9 @@ def _solve(before: np.ndarray, after: np.ndarray, size: GridSize) -> np.ndarray:
     weight = min(1, _CELL_PIXELS**2 * size.width * size.height / slicing.shape[0])
     normal = weight * (slicing.T @ slicing) + _RIDGE * sparse.eye_array(slicing.shape[1])
     for axis, order, strength in ((0, 1, _SPATIAL_SMOOTHNESS), (1, 1, _SPATIAL_SMOOTHNESS), (2, 2, _BIN_SMOOTHNESS)):
-        along = np.diff(np.eye(shape[axis]), order, axis=0)
+        along = sparse.csr_array(roughness(shape[axis], order))
         outer, inner = (sparse.eye_array(int(np.prod(part))) for part in (shape[:axis], shape[axis + 1 :]))
-        normal += strength**2 * sparse.kron(sparse.kron(outer, sparse.csr_array(along.T @ along)), inner, format="csr")
+        normal += strength**2 * sparse.kron(sparse.kron(outer, along), inner, format="csr")
 
     identity = (
         np.eye(inputs + 1, outputs) if inputs == outputs else np.outer([*[1 / inputs] * inputs, 0], np.ones(outputs))
@@ -92,6 +92,12 @@ def _solve(before: np.ndarray, after: np.ndarray, size: GridSize) -> np.ndarray:
     solution = scipy.linalg.solveh_banded(band, right, overwrite_ab=True, lower=True, check_finite=False)
     grid = solution.reshape(*shape, outputs).transpose(4, 3, 2, 0, 1)
     return grid.reshape(-1, size.bins, size.height, size.width).astype(np.float32)
+
+
+def roughness(size: int, order: int) -> np.ndarray:
+    """The quadratic form that sums the squares of the differences of this order along `size` values."""
+    differences = np.diff(np.eye(size), order, axis=0)
+    return differences.T @ differences
 
 
 def _trust(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -8,8 +8,10 @@ takes up what is left, such as a change to one hue, and fades away from the colo
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sparse
+from scipy.ndimage import map_coordinates
 from scipy.sparse.linalg import cg
 
+from warpcli.enhance.fitting import roughness
 from warpcli.ops.bilateral import LUMA
 
 CUBE_SIZE = 33
@@ -36,12 +38,12 @@ def fit_cube(before: np.ndarray, after: np.ndarray) -> np.ndarray:
         sparse.hstack([_along(colours, axis) for axis in axes], format="csr") for colours in (before, nodes)
     )
     near, far = _corners(before), _corners(nodes)
+    tilting = np.kron(np.eye(len(axes)), _TILTING * roughness(_KNOTS, 1) + 1e-12 * np.eye(_KNOTS))
     channels = []
     for c, wanted in enumerate(after.T):
         bending = np.diag(np.where(np.arange(len(axes)) == c, _BENDING, _SIDE_BENDING))
-        tilting = np.kron(np.eye(len(axes)), _TILTING * _roughness(_KNOTS, 1) + 1e-12 * np.eye(_KNOTS))
         curves, weights = _fit_clipped(
-            seen, before[:, c], wanted, np.kron(bending, _roughness(_KNOTS, 2)) + tilting, _ROUNDING
+            seen, before[:, c], wanted, np.kron(bending, roughness(_KNOTS, 2)) + tilting, _ROUNDING
         )
         left = wanted - before[:, c] - seen @ curves
         channels.append(nodes[:, c] + unseen @ curves + far @ _fit_lattice(near, left, weights))
@@ -50,8 +52,6 @@ def fit_cube(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 def fit_grid(before: np.ndarray, cube: np.ndarray) -> np.ndarray:
     """The grid of one cell, 12,D,1,1, that comes nearest to a cube: on these colours, and on others like them."""
-    from scipy.ndimage import map_coordinates
-
     some = before[:: 1 + len(before) // 8192].astype(np.float64)
     random = np.random.default_rng(0)
     usual = (random.uniform(0, 1, (4096, 1)) + random.normal(0, _USUAL_CHROMA, (4096, 3))).clip(0, 1)
@@ -60,7 +60,7 @@ def fit_grid(before: np.ndarray, cube: np.ndarray) -> np.ndarray:
     wanted = np.column_stack([map_coordinates(cube[..., c], places, order=1) for c in range(3)])
     bins = _between_knots((colours @ LUMA * _GRID_BINS - 0.5).clip(0, _GRID_BINS - 1), _GRID_BINS).toarray()
     terms = (np.column_stack([colours, np.ones(len(colours))])[:, :, None] * bins[:, None]).reshape(len(colours), -1)
-    penalty = np.kron(np.eye(4), _GRID_BENDING * _roughness(_GRID_BINS, 2) + 1e-10 * np.eye(_GRID_BINS))
+    penalty = np.kron(np.eye(4), _GRID_BENDING * roughness(_GRID_BINS, 2) + 1e-10 * np.eye(_GRID_BINS))
     rows = [_fit_clipped(sparse.csr_array(terms), np.zeros(len(colours)), own, penalty, np.inf)[0] for own in wanted.T]
     return np.reshape(rows, (12, _GRID_BINS, 1, 1)).astype(np.float32)
 
@@ -72,7 +72,7 @@ def _main_mix(before: np.ndarray, wanted: np.ndarray, channel: int) -> np.ndarra
         return mix
     before, wanted = before[inside], wanted[inside]
     chroma = before - before.mean(1, keepdims=True)
-    penalty = scipy.linalg.block_diag(_BENDING * _roughness(_KNOTS, 2), 1e-6 * np.eye(3)) + 1e-10 * np.eye(_KNOTS + 3)
+    penalty = scipy.linalg.block_diag(_BENDING * roughness(_KNOTS, 2), 1e-6 * np.eye(3)) + 1e-10 * np.eye(_KNOTS + 3)
     slopes = np.full(len(before), np.sign(np.cov(before.sum(1), wanted)[0, 1]))
     for _ in range(_MIX_STEPS):  # Gauss-Newton
         terms = np.column_stack([_along(before, mix).toarray(), slopes[:, None] * chroma])
@@ -98,15 +98,10 @@ def _fit_clipped(
 
 
 def _fit_lattice(corners: sparse.csr_array, wanted: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    along = sparse.csr_array(_LATTICE_BENDING * _roughness(_LATTICE, 2) + _LATTICE_FADING * np.eye(_LATTICE))
+    along = sparse.csr_array(_LATTICE_BENDING * roughness(_LATTICE, 2) + _LATTICE_FADING * np.eye(_LATTICE))
     weighted = corners.T @ sparse.diags_array(weights / len(weights))
     normal = (weighted @ corners + sparse.kronsum(sparse.kronsum(along, along), along)).tocsr()
     return cg(normal, weighted @ wanted, rtol=1e-5, maxiter=1000, M=sparse.diags_array(1 / normal.diagonal()))[0]
-
-
-def _roughness(size: int, order: int) -> np.ndarray:
-    differences = np.diff(np.eye(size), order, axis=0)
-    return differences.T @ differences
 
 
 def _between_knots(places: np.ndarray, size: int) -> sparse.csr_array:

@@ -1,6 +1,6 @@
 """What `auto` measures of a picture: how its tones are spread, and in which of them its detail lies.
 
-None of it tells one scene from another by shape, so a network cannot learn its few training scenes by heart.
+None of it holds a shape, which makes it harder for a network to learn its few training scenes by heart.
 """
 
 import numpy as np

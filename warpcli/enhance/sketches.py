@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warpcli.flow import shots
+from warpcli.io.images.picture import quantise
 from warpcli.ops.bilateral import LUMA
 from warpcli.threads import in_turn
 
@@ -70,4 +71,4 @@ def _differ(before: Sketch, after: Sketch) -> bool:
 
 def _brightened(sketch: Sketch) -> np.ndarray:
     """`shots` would take a dark frame's detail for rounding."""
-    return np.rint(255 * np.clip(0.8 / sketch.top, 1, _MOST_GAIN) * sketch.lumas).clip(0, 255).astype(np.uint8)
+    return quantise(255 * np.clip(0.8 / sketch.top, 1, _MOST_GAIN) * sketch.lumas, np.uint8)

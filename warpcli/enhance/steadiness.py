@@ -49,8 +49,8 @@ class Moment(NamedTuple):
 
 
 @in_turn
-def held(moments: Sequence[Moment], count: int, stride: int, settling: int) -> Setting:
-    """The median of the last `count` votes, in which a shot's first stands for all the time before it.
+def held(moments: Sequence[Moment], length: int, stride: int, settling: int) -> Setting:
+    """The median of the votes of the last `length` frames, in which a shot's first stands for all the time before it.
 
     The frames of a fade look darker than their scene is. So a shot counts from where it stops brightening, and until
     then, or in a fade that is longer than the median's span, the model is left at rest.
@@ -58,12 +58,12 @@ def held(moments: Sequence[Moment], count: int, stride: int, settling: int) -> S
     shot = _last_shot(moments)
     rises = (growth(own.light, shot[min(n + settling, len(shot) - 1)].light).middle for n, own in enumerate(shot))
     first = next(n for n, rise in enumerate(rises) if rise < _RISING)
-    if (shot[0].is_black and first + settling >= len(shot)) or (len(shot) == count * stride and _is_fading(shot)):
+    if (shot[0].is_black and first + settling >= len(shot)) or (len(shot) == length and _is_fading(shot)):
         model, light = shot[-1].model, shot[-1].light
         return Setting(model.dimmed(model.resting, min(float(np.exp(light.max())), 1)), light)
     first = max(first, shot[0].is_black)
     votes = [moment for moment in shot[first:] if moment.votes]
-    votes += [shot[first]] * (count - len(votes))
+    votes += [shot[first]] * (length // stride - len(votes))
     return Setting(_median([vote.reading.overall for vote in votes]), _median([vote.light for vote in votes]))
 
 

@@ -31,7 +31,7 @@ _BLANK_LEVELS = (3 / 255, 8 / 255)  # a picture whose levels lie closer together
 _CELL_REACH, _BIN_REACH = 4.0, 8.0  # of a pixel's surroundings
 _OWN_WEIGHT = 0.03  # a tone that is rarer than this in its surroundings is judged by itself
 _MOST_CONTRAST = 1.5
-_HEADROOM = 0.15  # this near to black or white, there is less and less room for it
+_HEADROOM = 0.15  # this near to black or white, there is less and less room to give contrast back
 _KEPT_SLOPE = 0.3  # of the curve's, so that no edge gets a rim
 
 

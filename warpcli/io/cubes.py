@@ -1,13 +1,12 @@
 """LUTs in `.cube` files, as Adobe specifies them and as Resolve extends them: curves, a cube, or both in turn."""
 
-import codecs
 import contextlib
 import re
 from typing import NamedTuple
 
 import numpy as np
 
-from warpcli.io.files import FormatError, PathLike, naming, read_file
+from warpcli.io.files import FormatError, PathLike, as_text, naming, read_file
 from warpcli.warning import warn
 
 SUFFIX = ".cube"
@@ -39,8 +38,7 @@ def is_named(path: PathLike) -> bool:
 
 
 def read_lut(path: PathLike) -> Lut:
-    data = read_file(path)
-    text = str(data, "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig", "replace")
+    text = as_text(read_file(path))
     with naming(path):
         if "\0" in text[:1024]:
             raise FormatError("is not text, so it is no .cube. Export the LUT again")

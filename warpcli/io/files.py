@@ -1,5 +1,6 @@
 """Whole files in, and whole files out."""
 
+import codecs
 import contextlib
 import hashlib
 import os
@@ -72,6 +73,11 @@ def read_file(path: PathLike) -> memoryview:
     if not data.size:
         raise FileError(path, "is empty (0 bytes). Copy or export it again")
     return data.data
+
+
+def as_text(data: memoryview) -> str:
+    is_wide = data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return str(data, "utf-16" if is_wide else "utf-8-sig", "replace")
 
 
 def partial_prefix(name: str) -> str:

@@ -5,13 +5,13 @@ from typing import Literal
 import numpy as np
 
 from warpcli.io import images, npy
-from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file
+from warpcli.io.files import FormatError, PathLike, naming, read_file
 
 GridLayout = Literal["kdhw", "hwdk"]
 _AXES = {"kdhw": (0, 1, 2, 3), "hwdk": (3, 2, 0, 1)}
 
 
-def read_grid(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
+def read_grid(path: PathLike) -> np.ndarray:
     """Four axes, in the file's own order."""
     with naming(path):
         if (data := read_file(path))[: len(npy.MAGIC)] != npy.MAGIC and images.sniff(bytes(data[:64])):

@@ -1,6 +1,5 @@
 """Tables of offsets, as a spreadsheet, pandas or NumPy writes them."""
 
-import codecs
 import csv
 import re
 import unicodedata
@@ -9,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warpcli.io import npy
-from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file
+from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, as_text, naming, read_file
 from warpcli.io.headers import Header, names_y_first, without_filler
 from warpcli.warning import warn
 
@@ -26,7 +25,7 @@ def read_table(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """A row of integers (dx, dy) for each channel."""
     data = read_file(path)
     with naming(path):
-        table, doubt = (npy.load(data), None) if data[: len(npy.MAGIC)] == npy.MAGIC else _parse(bytes(data))
+        table, doubt = (npy.load(data), None) if data[: len(npy.MAGIC)] == npy.MAGIC else _parse(as_text(data))
         if table.ndim != 2 or table.shape[1] != 2:
             raise FormatError(f"has shape {table.shape}; a table is C,2: a row of dx,dy for each channel")
         with np.errstate(all="ignore"):
@@ -39,11 +38,8 @@ def read_table(path: PathLike, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     return table.clip(-_FARTHEST, _FARTHEST).astype(np.int64)
 
 
-def _parse(data: bytes) -> tuple[np.ndarray, str | None]:
+def _parse(text: str) -> tuple[np.ndarray, str | None]:
     """The table, and what the user should be told of how it was read."""
-    text = data.decode(
-        "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig", "replace"
-    )
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     lines = [_Line.of(*line) for line in enumerate(text.splitlines(), 1)]
     lines = [line for line in lines if any(line.cells) and not line.text.startswith("```")]

@@ -118,7 +118,9 @@ class Scheduler:
             if node := self._nodes.get((clip, index)):
                 return node
             if isinstance(clip, Decoded):
-                feed, promise = self._feeds.get(clip) or self._feeds.setdefault(clip, Feed(clip)), Promise()
+                if clip not in self._feeds:
+                    self._feeds[clip] = Feed(clip)
+                feed, promise = self._feeds[clip], Promise()
                 decoding[feed].append((index, promise))
                 node = _Node(partial(feed.take, promise), [])
             else:
