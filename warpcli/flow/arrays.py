@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from warpcli.io.flows import LARGEST_FLOW
+from warpcli.conventions import LARGEST_FLOW
 from warpcli.ops.checks import FLOATS, check_dtype, check_shape
 
 Array: TypeAlias = Any  # NumPy's, or a tensor

@@ -10,7 +10,7 @@ MOVABLE = (*PIXELS, *LABELS)
 # A kernel moves a narrow label as the pixel of the same size.
 MOVED_AS = {"bool": "uint8", "int8": "uint8", "int16": "uint16"}
 
-# With flow of at most 1e9, a position then fits a 32-bit integer.
+# With flow of at most LARGEST_FLOW, a position then fits a 32-bit integer.
 MAX_SIDE = 2**30
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from warpcli.ops.warp.reference import flow_warp
+from warpcli.ops.warp.reference import flow_warp, is_known
 
 
 def places(like: Tensor) -> Tensor:
@@ -15,10 +15,6 @@ def places(like: Tensor) -> Tensor:
 def square(vectors: Tensor) -> Tensor:
     """The square of each length."""
     return vectors.square().sum(1, keepdim=True)
-
-
-def is_known(vectors: Tensor) -> Tensor:
-    return (vectors.abs() <= 1e9).all(1, keepdim=True)
 
 
 def agree(there: Tensor, back: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from warpcli.conventions import LARGEST_FLOW
 from warpcli.io import images
 from warpcli.io.files import MAX_PIXELS, FormatError, PathLike, naming, read_file, write_file
 from warpcli.strips import strips
@@ -19,7 +20,6 @@ from warpcli.warning import warn
 FlowFormat = Literal["kitti", "hd1k", "dsec", "vkitti2", "kubric", "tartanair2", "stmap", "hw2", "2hw"]
 KUBRIC_RANGES = "data_ranges.json"
 PICKLES = (".pt", ".pth", ".pkl", ".pickle")
-LARGEST_FLOW = 1e9
 NOT_KITTI = (
     "a PNG flow that is read as KITTI's has no usable vector. "
     "If it is another kind, give --flow-format dsec, kubric, stmap, tartanair2 or vkitti2"

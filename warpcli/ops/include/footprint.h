@@ -11,12 +11,7 @@ enum class Border : i64 { blank, zeros, edge, reflect, unreached };  // the last
 enum Interpolation { nearest = 1, bilinear = 2, bicubic = 4 };
 constexpr int TAPS = INTERPOLATION;  // along each axis
 
-// Flow beyond this, like NaN, is unknown. It also keeps a position inside an int.
-constexpr Real LARGEST_FLOW = 1e9;
-
 struct Vector { Real u, v; };
-
-INLINE bool is_known(Real component) { return magnitude(component) <= LARGEST_FLOW; }
 
 // Where a pixel lands along one axis. The pixel's own index is added as an integer: in a float,
 // `x + u` would keep three digits fewer at 1080p.

@@ -39,7 +39,7 @@ struct Vec {
   INLINE Vec operator-(Vec other) const { return {u - other.u, v - other.v}; }
   INLINE Vec operator*(float factor) const { return {u * factor, v * factor}; }
   INLINE float square() const { return u * u + v * v; }  // the square of its length
-  INLINE bool is_known() const { return magnitude(u) <= 1e9f && magnitude(v) <= 1e9f; }
+  INLINE bool is_known() const { return ::is_known(u) && ::is_known(v); }
 };
 
 INLINE Vec place(int y, int x) { return {float(x), float(y)}; }

@@ -104,6 +104,9 @@ INLINE float exponential(float value) {
 }
 #endif
 
+// Of a component of flow. NaN is not.
+template <class Real> INLINE bool is_known(Real component) { return magnitude(component) <= Real(LARGEST_FLOW); }
+
 INLINE bool within(int index, int size) { return u32(index) < u32(size); }
 
 // For values that fit an int.

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from warpcli.conventions import LARGEST_FLOW
 from warpcli.errors import BuildError
 
 SOURCE_ROOT = Path(__file__).resolve().parent.parent
@@ -120,7 +121,8 @@ class Kernel:
 
     @property
     def flags(self) -> list[str]:
-        return ["-std=c++17", f"-DENTRY={self.name}", *(f"-D{name}={value}" for name, value in self.constants)]
+        macros = [("ENTRY", self.name), ("LARGEST_FLOW", LARGEST_FLOW), *self.constants]
+        return ["-std=c++17", *(f"-D{name}={value}" for name, value in macros)]
 
     @property
     def unit(self) -> bytes:

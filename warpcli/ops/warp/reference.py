@@ -6,6 +6,7 @@ from itertools import product
 import torch
 from torch import Tensor
 
+from warpcli.conventions import LARGEST_FLOW
 from warpcli.ops.precision import narrow, widen
 
 
@@ -28,10 +29,14 @@ def warp_plane(plane: Tensor, flow: Tensor, interpolation: str, border: str, bla
     return narrow((flow_warp(widen(plane) - black, flow, interpolation, border) + black).clamp(max=top), plane.dtype)
 
 
+def is_known(flow: Tensor) -> Tensor:
+    return (flow.abs() <= LARGEST_FLOW).all(1, keepdim=True)
+
+
 def footprint(flow: Tensor, interpolation: str, border: str) -> Iterator[tuple[Tensor, Tensor]]:
     """For each tap: the number of the pixel that each vector reaches, and its weight. Both are N,1,H*W."""
     h, w = flow.shape[2:]
-    live = (flow.abs() <= 1e9).all(1, keepdim=True)
+    live = is_known(flow)
     flow = torch.where(live, flow, 0)
     whole = flow.floor()
     x = (torch.arange(w, device=flow.device) + whole[:, :1].long()).flatten(2)
