@@ -44,6 +44,5 @@ sanitize-cpu: setup
 	CXX='g++ -fsanitize=address -g' LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 $(BIN)/python $(SANITIZED) -m 'not gpu' -n auto
 
-# API errors are off because cuda-bindings probes the driver for functions that it may lack.
 sanitize-gpu: setup
-	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 --report-api-errors no $(BIN)/python $(SANITIZED) -m gpu
+	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 $(BIN)/python $(SANITIZED) -m gpu

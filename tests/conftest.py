@@ -12,7 +12,7 @@ from tests.helpers import DATA, ROOT
 from warpcli.cli import main
 from warpcli.flow import estimation
 from warpcli.nn import bridge
-from warpcli.ops.jit import cpu, cuda, nvrtc
+from warpcli.ops.jit import cpu, cuda, driver, nvrtc
 
 os.environ.setdefault("WARPCLI_CACHE_DIR", str(ROOT / ".pytest_cache" / "kernels"))
 builds.install()
@@ -33,8 +33,12 @@ def pytest_runtest_setup(item):
 def _use_backend(name, monkeypatch):
     if name in ("avx512", "avx2") and name not in cpu.supported_backends():
         pytest.skip(f"this CPU has no {name}")
-    if name == "old cuda":  # as if the card were newer than NVRTC, which then gives it the code for sm_75
-        monkeypatch.setattr(nvrtc, "architectures", lambda: [75])
+    if name == "old cuda":  # the oldest code that NVRTC builds, as PTX, and the least shared memory that a card has
+        architectures = nvrtc.Nvrtc.architectures
+        monkeypatch.setattr(
+            nvrtc.Nvrtc, "architectures", lambda own: [min(a for a in architectures(own) if a >= cuda.OLDEST_CARD)]
+        )
+        monkeypatch.setattr(driver, "most_shared_bytes", lambda _: 48 << 10)
     elif name not in ("cpu", "cuda"):
         monkeypatch.setenv("WARPCLI_CPU_BACKEND", name)
     choices = (cpu.default_cpu, cuda.find_gpu, bridge.processor)

@@ -30,6 +30,10 @@ class DeviceError(WarpcliError, RuntimeError):
     """A device is missing, or its driver refused a call."""
 
 
+class NoGpu(DeviceError):
+    """The machine has no GPU at all, as opposed to one that cannot be used."""
+
+
 class BuildError(WarpcliError, RuntimeError):
     """A kernel did not compile, in which case the message ends with the compiler's own, or does not fit its caller."""
 

@@ -18,7 +18,8 @@ struct Base { Tensor<const u8> image; Pair pair; };
 struct Args : Base { Tensor<Vector> flow; Tensor<float> out; Mode mode; i64 count; };
 """
 TENSORS = [BYTES, HALVES, HALVES, DOUBLES, FLOATS]
-NEEDS_NVRTC = pytest.mark.skipif(nvrtc.version() is None, reason="NVRTC is not installed")
+NVRTC = next(nvrtc.installed(), None)
+NEEDS_NVRTC = pytest.mark.skipif(NVRTC is None, reason="NVRTC is not installed")
 
 
 @pytest.fixture(params=["cpu", *(pytest.param(target, marks=NEEDS_NVRTC) for target in ("sm_90", "compute_75"))])
@@ -35,7 +36,7 @@ def build(request, tmp_path, monkeypatch):
         kernel = Kernel.of(str(path))
         if request.param == "cpu":
             return lambda *call: Cpu("portable", find_compiler()).prepare(kernel, *call, tasks=1)
-        return lambda *call: Arguments(Struct.read(kernel, nvrtc.build(kernel, request.param)), *call)
+        return lambda *call: Arguments(Struct.read(kernel, NVRTC.build(kernel, request.param)), *call)
 
     return write
 

@@ -19,7 +19,7 @@ from warpcli.ops.channel_shift.yuv import ShiftYuv
 from warpcli.ops.dis import Search
 from warpcli.ops.grey import Grey
 from warpcli.ops.jit import nvrtc
-from warpcli.ops.jit.cuda import Gpu
+from warpcli.ops.jit.cuda import OLDEST_CARD, Gpu
 from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Layout, Struct
 from warpcli.ops.lut import Lookup
 from warpcli.ops.resize import Resize
@@ -27,7 +27,8 @@ from warpcli.ops.tracking import Flicker, Follow
 from warpcli.ops.warp import Warp
 from warpcli.ops.yuv import Convert, Lattice
 
-pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="NVRTC is not installed")
+NVRTC = next(nvrtc.installed(), None)
+pytestmark = pytest.mark.skipif(NVRTC is None, reason="NVRTC is not installed")
 
 
 def build_for(target, monkeypatch):
@@ -37,13 +38,13 @@ def build_for(target, monkeypatch):
     @dataclass(frozen=True)
     class AbsentGpu(Gpu):
         def prepare(self, kernel, layouts, scalars=(), **_):
-            binary = nvrtc.build(kernel, self.target)
+            binary = NVRTC.build(kernel, self.target)
             assert binary.startswith(b"\x7fELF" if target.startswith("sm") else b"//")
             Arguments(Struct.read(kernel, binary), layouts, scalars)
             names.append(kernel.name)
             return lambda *_: None
 
-    monkeypatch.setattr(bridge, "processor", lambda _: AbsentGpu(0, target))
+    monkeypatch.setattr(bridge, "processor", lambda _: AbsentGpu(0, NVRTC, target, 64 << 10))
     monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: 0, raising=False)
     return names
 
@@ -59,10 +60,10 @@ def built(monkeypatch):
     return build_for("sm_90", monkeypatch)
 
 
-# The oldest card, a recent one, and one that NVRTC does not know.
-@pytest.mark.parametrize("architecture", [75, 120, 999])
+# The oldest card that this NVRTC builds for, a recent one, and one that NVRTC does not know.
+@pytest.mark.parametrize("architecture", [OLDEST_CARD, 120, 999])
 def test_every_source_compiles_for_every_card(architecture, monkeypatch):
-    names = build_for(nvrtc.target_for(architecture), monkeypatch)
+    names = build_for(NVRTC.target_for(max(architecture, NVRTC.architectures()[0])), monkeypatch)
     cpu = torch.device("cpu")
     for case in (
         Case("warp", (1, 3, 8, 64), "uint8", interleaved=True),
@@ -161,4 +162,4 @@ def test_offsets_past_32_bits_compile(built, op):
 
 def test_a_failed_build_shows_nvrtcs_message():
     with pytest.raises(BuildError, match='identifier "no_such_type" is undefined'):
-        nvrtc.build(Kernel.of("warp/cuda.cu", PIXEL="no_such_type"), "sm_90")
+        NVRTC.build(Kernel.of("warp/cuda.cu", PIXEL="no_such_type"), "sm_90")

@@ -10,6 +10,7 @@ from tests.helpers import uniform_flow
 from tests.run.videos import noise_frame, write_video
 from warpcli import io
 from warpcli.errors import DeviceError
+from warpcli.ops.engine import Engine
 from warpcli.run import auto
 
 
@@ -23,7 +24,7 @@ def chosen(cli, monkeypatch):
     choose = auto.choose
     monkeypatch.setattr(auto.driver, "is_installed", lambda: True)
     monkeypatch.setattr(auto.nvjpeg, "library", lambda: True)
-    monkeypatch.setattr(auto, "find_gpu", lambda _: None)
+    monkeypatch.setattr(auto, "open_engine", lambda *_: Engine())
     for name, size in (("large.jpg", (3000, 4000)), ("large.png", (3000, 4000)), ("hd.jpg", (1080, 1920))):
         Path(name.replace(".", "_")).mkdir()
         io.write_image(f"{name.replace('.', '_')}/{name}", np.zeros((*size, 3), np.uint8))
@@ -72,13 +73,13 @@ def test_the_gpu_is_taken_for_what_it_does_faster(chosen):
 
 
 def test_it_is_not_taken_without_nvjpeg_or_where_it_fails(chosen, monkeypatch):
-    def absent(_):
+    def absent(*_):
         raise DeviceError("none")
 
     with monkeypatch.context() as patch:
         patch.setattr(auto.nvjpeg, "library", lambda: None)
         assert chosen("enhance large_jpg", 800, 16) == "cpu"
-    monkeypatch.setattr(auto, "find_gpu", absent)
+    monkeypatch.setattr(auto, "open_engine", absent)
     assert chosen("enhance large_jpg", 800, 16) == "cpu"
 
 

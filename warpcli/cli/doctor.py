@@ -38,6 +38,7 @@ def _show(findings: dict[str, Any]) -> None:
 
     row("warpcli", f"{findings['warpcli']} on Python {findings['python']}")
     row("torch", findings["torch"])
+    row("OpenCV", ", ".join(f"{name} {version}" for name, version in findings["opencv"].items()) or "not from pip")
     row("CPU", f"{cpu['machine']}, {cpu['cores']} cores")
     row("vectors", ", ".join(cpu["vector_instructions"]) or "none that the kernels use")
     row("compiler", cpu["compiler"])

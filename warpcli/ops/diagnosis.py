@@ -11,13 +11,18 @@ import numpy as np
 
 from warpcli import __version__
 from warpcli.errors import DeviceError, WarpcliError
+from warpcli.ops import nvjpeg
 from warpcli.ops.engine import INSTALL_COMPILER, CpuEngine, Engine, ReferenceEngine, open_engine
-from warpcli.ops.jit import cache, cpu, driver, nvrtc
+from warpcli.ops.jit import cache, cpu, driver, nvidia, nvrtc
+from warpcli.ops.jit.cuda import find_gpu
 from warpcli.ops.warp import Warp
+
+# These all install the same `cv2` files, and any one of them serves. The fullest comes first.
+_OPENCVS = ("opencv-contrib-python", "opencv-python", "opencv-contrib-python-headless", "opencv-python-headless")
 
 
 def diagnose() -> dict[str, Any]:
-    advice = []
+    advice: list[str] = []
     compiler, backends = cpu.find_compiler(), cpu.supported_backends()
     engines: dict[tuple[str, str], Callable[[], Engine]] = {}
     if compiler:
@@ -29,20 +34,12 @@ def diagnose() -> dict[str, Any]:
     else:
         advice.append("For warpcli.nn and the reference, pip install torch.")
 
-    cuda: dict[str, Any] = {"driver": None, "nvrtc": nvrtc.version(), "devices": []}
-    try:
-        cuda["devices"] = [
-            {"device": f"cuda:{i}", "name": driver.device_name(i), "architecture": f"sm_{driver.architecture(i)}"}
-            for i in range(driver.device_count())
-        ]
-        version = driver.call("cuDriverGetVersion")
-        cuda["driver"] = f"{version // 1000}.{version % 1000 // 10}"
-    except DeviceError as error:
-        advice.append(f"No GPU can be used: {error}.")
-    if cuda["nvrtc"]:
-        engines |= {(gpu["device"], "cuda"): partial(open_engine, gpu["device"], 1) for gpu in cuda["devices"]}
-    elif cuda["devices"]:
-        advice.append(f"For GPU kernels, {driver.INSTALL_CUDA}.")
+    cuda, gpus = _find_gpus(advice)
+    engines |= {(device, "cuda"): partial(open_engine, device, 1) for device in gpus}
+
+    opencvs = {name: version for name in _OPENCVS if (version := _installed(name))}
+    if len(opencvs) > 1:
+        advice.append(_one_opencv(opencvs))
 
     writable = cache.writable()
     if not writable:
@@ -51,6 +48,7 @@ def diagnose() -> dict[str, Any]:
         "warpcli": __version__,
         "python": platform.python_version(),
         "torch": torch_version,
+        "opencv": opencvs,
         "cpu": {
             "machine": platform.machine(),
             "cores": cpu.usable_cores(),
@@ -62,6 +60,41 @@ def diagnose() -> dict[str, Any]:
         "self_tests": [_self_test(*names, make) for names, make in engines.items()],
         "advice": advice,
     }
+
+
+def _find_gpus(advice: list[str]) -> tuple[dict[str, Any], list[str]]:
+    """What there is of CUDA, and the devices that kernels can be built for. It adds to `advice` for the others."""
+    cuda: dict[str, Any] = {"driver": None, "nvrtc": None, "nvjpeg": False, "devices": []}
+    usable = []
+    try:
+        cuda["driver"] = "{}.{}".format(*driver.version())
+        for ordinal in range(driver.device_count()):
+            device, architecture = f"cuda:{ordinal}", f"sm_{driver.architecture(ordinal)}"
+            cuda["devices"].append(
+                {"device": device, "name": driver.device_name(ordinal), "architecture": architecture}
+            )
+            try:
+                cuda["nvrtc"] = find_gpu(ordinal).compiler.version
+                usable.append(device)
+            except DeviceError as error:
+                advice.append(f"{device} cannot be used: {error}.")
+    except DeviceError as error:
+        advice.append(f"No GPU can be used: {error}.")
+    cuda["nvrtc"] = cuda["nvrtc"] or next((compiler.version for compiler in nvrtc.installed()), None)
+    if usable:
+        cuda["nvjpeg"] = bool(nvjpeg.library())
+        if not cuda["nvjpeg"]:
+            advice.append(f"For JPEGs on the GPU, {nvidia.install_advice(int(cuda['nvrtc'].split('.')[0]))}.")
+    return cuda, usable
+
+
+def _one_opencv(installed: dict[str, str]) -> str:
+    """All must be removed first, since removing any one of them removes the files that they share."""
+    name, version = next(iter(installed.items()))
+    return (
+        f"{' and '.join(installed)} have overwritten each other's cv2 files. To keep {name}, run: "
+        f"pip uninstall -y {' '.join(installed)} && pip install {name}=={version}"
+    )
 
 
 def _installed(package: str) -> str | None:

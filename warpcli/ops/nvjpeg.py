@@ -11,7 +11,7 @@ import numpy as np
 
 from warpcli.errors import DeviceError
 from warpcli.once import once
-from warpcli.ops.jit import driver
+from warpcli.ops.jit import driver, nvidia
 from warpcli.ops.jit.array import GpuArray
 from warpcli.ops.jit.stream import Stream, own
 from warpcli.warning import warn
@@ -42,13 +42,8 @@ class _Unsupported(DeviceError):
 
 @once
 def library() -> ctypes.CDLL | None:
-    """None where it is not installed."""
-    try:
-        from cuda.pathfinder import load_nvidia_dynamic_lib
-
-        return ctypes.CDLL(load_nvidia_dynamic_lib("nvjpeg").abs_path)
-    except (ImportError, RuntimeError, OSError):
-        return None
+    """The newest that the driver can run; None where there is none."""
+    return next(filter(None, (nvidia.load("nvjpeg", major) for major in driver.majors())), None)
 
 
 def _call(function: str, *arguments: Any) -> None:

@@ -8,14 +8,17 @@ import contextlib
 import warnings
 from pathlib import Path
 
+import numpy as np
+
 from warpcli.clips.motion import Flows
-from warpcli.errors import DeviceError
+from warpcli.errors import DeviceError, NoGpu
 from warpcli.io import images
 from warpcli.ops import nvjpeg
+from warpcli.ops.engine import open_engine
 from warpcli.ops.jit import driver
 from warpcli.ops.jit.cpu import default_cpu
-from warpcli.ops.jit.cuda import find_gpu
 from warpcli.run.job import Job
+from warpcli.warning import warn
 
 # Measured on an H100 and its host. Those in nanoseconds are for one pixel, on one core of several that are busy.
 _START_S, _CODEC_START_S = 0.4, 1.1
@@ -33,16 +36,14 @@ def choose(job: Job, first: int, count: int, cores: int) -> str:
     """For `count` outputs like output `first`."""
     if not driver.is_installed():
         return "cpu"
-    if default_cpu():  # with no compiler, any GPU is faster
-        work = _Work(job, first)
-        # Loading nvJPEG takes time, so it is looked for only where that matters.
-        if work.gpu_saves_s(count, cores, has_codec=True) <= 0:
-            return "cpu"
-        if not nvjpeg.library() and work.gpu_saves_s(count, cores, has_codec=False) <= 0:
-            return "cpu"
     try:
-        find_gpu(0)
-    except DeviceError:
+        # With no compiler, any GPU is faster.
+        if default_cpu() and not _Work(job, first).is_faster_on_a_gpu(count, cores):
+            return "cpu"
+        open_engine("cuda:0", 1).empty((1,), np.uint8)  # the card may be full, or too old, or lack a library
+    except DeviceError as error:
+        if not isinstance(error, NoGpu):
+            warn(f"the CPU is used, since {error}")
         return "cpu"
     return "cuda:0"
 
@@ -57,7 +58,13 @@ class _Work:
         suffixes = [Path(sink.path(n)).suffix.lower() for sink in job.files]
         self._writes_jpeg = any(suffix in images.JPEG.suffixes for suffix in suffixes)
 
-    def gpu_saves_s(self, count: int, cores: int, has_codec: bool) -> float:
+    def is_faster_on_a_gpu(self, count: int, cores: int) -> bool:
+        if self._gpu_saves_s(count, cores, has_codec=True) <= 0:
+            return False
+        # Loading nvJPEG takes time, so it is looked for only where that matters.
+        return self._gpu_saves_s(count, cores, has_codec=False) > 0 or bool(nvjpeg.library())
+
+    def _gpu_saves_s(self, count: int, cores: int, has_codec: bool) -> float:
         if (count <= cores or self._job.is_piped) and self._kernel_ns < _HEAVY_NS:
             return 0
         (pixels, reads_jpeg), count = self._look_at_source(), min(count, _PIPED_FRAMES if self._job.is_piped else count)

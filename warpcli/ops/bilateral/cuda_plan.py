@@ -4,12 +4,13 @@ from itertools import product
 from typing import NamedTuple
 
 from warpcli.ops.bilateral.problem import Problem
-from warpcli.ops.jit.cuda import MAX_SHARED_BYTES, Gpu
+from warpcli.ops.jit.cuda import Gpu
 from warpcli.ops.jit.kernel import ABSENT, MAX_ALIGNMENT, Launch, Layout, ceil_div, even_group, widest_word
 
 _WARP, _THREADS = 32, 128
 _LEAST_TILE_BYTES, _MOST_TILE_PIXELS = 36 << 10, 3072  # of the forward kernel
 _WIDE_TABLE_BYTES = 48 << 10  # past this, the forward kernel's tiles are a warp wide, and touch fewer nodes
+_SPARING_BYTES = 64 << 10  # the backward kernel takes more only if it must, since fewer blocks then run at once
 _MOST_SUMS = 72  # that a lane of the backward kernel holds
 _ENOUGH_BLOCKS = 2048  # to fill the card several times over, so that little of it idles at the end
 
@@ -42,7 +43,7 @@ def forward(gpu: Gpu, p: Problem) -> Launch:
     budget = _budget(p, _FORWARD)
     width = _THREADS if 2 * p.w > _THREADS and _table_bytes(p, _THREADS) <= _WIDE_TABLE_BYTES else _WARP
     table_bytes = _table_bytes(p, width)
-    if budget is None or p.op.form != "affine" or table_bytes > MAX_SHARED_BYTES:
+    if budget is None or p.op.form != "affine" or table_bytes > gpu.most_shared_bytes:
         return _by_pixel(gpu, p, "cuda.cu")
 
     # Short tiles keep the memory busiest, but each must move enough to pay for its start and for its table.
@@ -61,10 +62,11 @@ def backward(gpu: Gpu, p: Problem) -> Launch:
     group = even_group(p.outputs, _MOST_SUMS // (2 * p.columns))
     cells, cell_rows = _cells(p)
     # Where shared memory is short, summing fewer lines at once costs less than a shorter band does.
-    for most_rows, most_lines in product(range(budget.band, 0, -budget.run), (_WARP, _WARP // 2)):
+    rooms = (min(_SPARING_BYTES, gpu.most_shared_bytes), gpu.most_shared_bytes)
+    for room, most_rows, most_lines in product(rooms, range(budget.band, 0, -budget.run), (_WARP, _WARP // 2)):
         bands, band_rows = _cut(cell_rows, most_rows, budget.run)
         lines = even_group(2 * group * p.columns, most_lines)
-        if (shared_bytes := _backward_bytes(p, band_rows, lines)) <= MAX_SHARED_BYTES:
+        if (shared_bytes := _backward_bytes(p, band_rows, lines)) <= room:
             break
     else:
         return _by_pixel(gpu, p, "cuda_backward.cu")

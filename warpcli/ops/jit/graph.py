@@ -7,6 +7,8 @@ from warpcli.ops.jit import driver
 from warpcli.ops.jit.kernel import Launch
 from warpcli.ops.jit.stream import Stream, own
 
+_RELAXED_CAPTURE = 2  # from cuda.h
+
 
 def recorded(ordinal: int, launch: Launch) -> Launch:
     """The same kernels in one call. They are recorded again whenever the addresses change."""
@@ -14,7 +16,7 @@ def recorded(ordinal: int, launch: Launch) -> Launch:
 
     def replay(addresses: Sequence[int], stream: int) -> None:
         with driver.on_device(ordinal):
-            driver.call("cuGraphLaunch", graph_for(tuple(addresses)).handle, stream)
+            driver.api().cuGraphLaunch(graph_for(tuple(addresses)).handle, stream)
 
     return replay
 
@@ -23,11 +25,11 @@ class _Graph:
     def __init__(self, ordinal: int, launch: Launch, addresses: Sequence[int]) -> None:
         # On a stream of its own, since any thread may free memory on this thread's, and that would be recorded too.
         cuda, stream = driver.api(), Stream(ordinal)
-        driver.call("cuStreamBeginCapture", stream.handle, cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+        cuda.cuStreamBeginCapture_v2(stream.handle, _RELAXED_CAPTURE)
         try:
             launch(addresses, stream.handle)
         finally:
-            graph = driver.call("cuStreamEndCapture", stream.handle)
+            graph = cuda.cuStreamEndCapture(stream.handle)
             own(self, ordinal, cuda.cuGraphDestroy, graph)
-        self.handle = driver.call("cuGraphInstantiate", graph, 0)
+        self.handle = cuda.cuGraphInstantiateWithFlags(graph, 0)
         own(self, ordinal, cuda.cuGraphExecDestroy, self.handle)

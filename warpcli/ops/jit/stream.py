@@ -6,6 +6,7 @@ only when its work is done, so memory may be handed to another thread, or freed,
 
 import contextlib
 import ctypes
+import struct
 import threading
 import weakref
 from functools import cached_property
@@ -23,6 +24,12 @@ _PINNED_BYTES = 4 << 20
 # Freed memory is kept for the next frame, up to this much.
 _POOL_BYTES = 2 << 30
 
+# From cuda.h. A pool's properties are its kind of memory, its handles, and its place, and then fields that stay 0.
+_POOL_PROPERTIES = struct.Struct("4i 72x")
+_PINNED_ALLOCATION, _ON_A_DEVICE, _RELEASE_THRESHOLD = 1, 1, 4
+_NON_BLOCKING_STREAM = 1
+_SLEEPING_EVENT = 1  # a thread that waits for the GPU sleeps, since the codecs need its core
+
 _per_thread = threading.local()
 
 
@@ -37,14 +44,9 @@ def own(owner: object, ordinal: int, release: Any, *resource: Any) -> None:
 
 
 @once
-def _pool(ordinal: int) -> Any:
-    cuda = driver.api()
-    properties = cuda.CUmemPoolProps()
-    properties.allocType = cuda.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
-    properties.location.type = cuda.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
-    properties.location.id = ordinal
-    pool, threshold = driver.call("cuMemPoolCreate", properties), cuda.cuuint64_t(_POOL_BYTES)
-    driver.call("cuMemPoolSetAttribute", pool, cuda.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, threshold)
+def _pool(ordinal: int) -> int:
+    pool = driver.api().cuMemPoolCreate(_POOL_PROPERTIES.pack(_PINNED_ALLOCATION, 0, _ON_A_DEVICE, ordinal))
+    driver.api().cuMemPoolSetAttribute(pool, _RELEASE_THRESHOLD, ctypes.byref(ctypes.c_uint64(_POOL_BYTES)))
     return pool
 
 
@@ -54,7 +56,7 @@ class Memory:
     def __init__(self, ordinal: int, nbytes: int) -> None:
         self.ordinal, self.nbytes, stream = ordinal, nbytes, Stream.current(ordinal)
         with driver.on_device(ordinal):
-            self.address = int(driver.call("cuMemAllocFromPoolAsync", max(nbytes, 1), _pool(ordinal), stream.handle))
+            self.address = driver.api().cuMemAllocFromPoolAsync(max(nbytes, 1), _pool(ordinal), stream.handle)
         own(self, ordinal, stream.free, self.address)
 
 
@@ -68,15 +70,13 @@ class Borrowed(NamedTuple):
 
 class Stream:
     def __init__(self, ordinal: int) -> None:
-        self.ordinal, cuda = ordinal, driver.api()
-        # A thread that waits for the GPU sleeps, since the codecs need its core.
-        sleeping = cuda.CUevent_flags.CU_EVENT_BLOCKING_SYNC
+        self.ordinal, self._cuda = ordinal, driver.api()
         with driver.on_device(ordinal):
-            self.handle = int(driver.call("cuStreamCreate", cuda.CUstream_flags.CU_STREAM_NON_BLOCKING))
-            self._start, self._end = (driver.call("cuEventCreate", sleeping) for _ in range(2))
-        own(self, ordinal, cuda.cuStreamDestroy, self.handle)
-        own(self, ordinal, cuda.cuEventDestroy, self._start)
-        own(self, ordinal, cuda.cuEventDestroy, self._end)
+            self.handle = self._cuda.cuStreamCreate(_NON_BLOCKING_STREAM)
+            self._start, self._end = (self._cuda.cuEventCreate(_SLEEPING_EVENT) for _ in range(2))
+        own(self, ordinal, self._cuda.cuStreamDestroy_v2, self.handle)
+        own(self, ordinal, self._cuda.cuEventDestroy_v2, self._start)
+        own(self, ordinal, self._cuda.cuEventDestroy_v2, self._end)
 
     @staticmethod
     def current(ordinal: int) -> "Stream":
@@ -86,16 +86,16 @@ class Stream:
 
     @cached_property
     def _pinned(self) -> np.ndarray:
-        address = int(driver.call("cuMemAllocHost", _PINNED_BYTES))
-        own(self, self.ordinal, driver.api().cuMemFreeHost, address)
+        address = self._cuda.cuMemAllocHost_v2(_PINNED_BYTES)
+        own(self, self.ordinal, self._cuda.cuMemFreeHost, address)
         return np.ctypeslib.as_array((ctypes.c_uint8 * _PINNED_BYTES).from_address(address))
 
     def free(self, address: int) -> None:
-        driver.call("cuMemFreeAsync", address, self.handle)
+        self._cuda.cuMemFreeAsync(address, self.handle)
 
     def wait(self) -> None:
-        driver.call("cuEventRecord", self._end, self.handle)
-        driver.call("cuEventSynchronize", self._end)
+        self._cuda.cuEventRecord(self._end, self.handle)
+        self._cuda.cuEventSynchronize(self._end)
 
     def upload(self, data: np.ndarray) -> Memory:
         """`data` is a row of bytes."""
@@ -104,7 +104,7 @@ class Stream:
             for at in range(0, len(data), _PINNED_BYTES):
                 piece = data[at : at + _PINNED_BYTES]
                 self._pinned[: len(piece)] = piece
-                driver.call("cuMemcpyHtoDAsync", memory.address + at, self._pinned.ctypes.data, len(piece), self.handle)
+                self._cuda.cuMemcpyHtoDAsync_v2(memory.address + at, self._pinned.ctypes.data, len(piece), self.handle)
                 self.wait()
         return memory
 
@@ -113,7 +113,7 @@ class Stream:
         with driver.on_device(self.ordinal):
             for at in range(0, len(data), _PINNED_BYTES):
                 piece = data[at : at + _PINNED_BYTES]
-                driver.call("cuMemcpyDtoHAsync", self._pinned.ctypes.data, memory.address + at, len(piece), self.handle)
+                self._cuda.cuMemcpyDtoHAsync_v2(self._pinned.ctypes.data, memory.address + at, len(piece), self.handle)
                 self.wait()
                 piece[:] = self._pinned[: len(piece)]
         return data
@@ -121,7 +121,7 @@ class Stream:
     def run(self, launch: Launch, addresses: list[int]) -> float:
         """Returns the seconds that the kernel took on the GPU."""
         with driver.on_device(self.ordinal):
-            driver.call("cuEventRecord", self._start, self.handle)
+            self._cuda.cuEventRecord(self._start, self.handle)
             launch(addresses, self.handle)
             self.wait()
-            return driver.call("cuEventElapsedTime", self._start, self._end) / 1000
+            return self._cuda.cuEventElapsedTime(self._start, self._end) / 1000
