@@ -8,7 +8,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 from tests import builds
-from tests.helpers import DATA, ROOT
+from tests.helpers import ROOT
 from warpcli.cli import main
 from warpcli.flow import estimation
 from warpcli.nn import bridge
@@ -23,6 +23,26 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Taken now, since tests change the working folder.
+DATA = Path(folder).absolute() if (folder := os.environ.get("WARPCLI_TEST_DATA")) else None
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real_data: reads real datasets, and runs only if WARPCLI_TEST_DATA names them")
+    if DATA and not DATA.is_dir():
+        raise pytest.UsageError(f"WARPCLI_TEST_DATA is {DATA}, which is not a folder")
+
+
+def pytest_itemcollected(item):
+    is_parameter = hasattr(item, "callspec") and "data" in item.callspec.params
+    if "data" in item.fixturenames and not is_parameter:
+        item.add_marker("real_data")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not DATA:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("real_data")])
+        items[:] = [item for item in items if not item.get_closest_marker("real_data")]
 
 
 def pytest_runtest_setup(item):
@@ -71,8 +91,7 @@ def no_kernels(monkeypatch):
 
 @pytest.fixture
 def data():
-    if not DATA.is_dir():
-        pytest.skip(f"the real data is not in {DATA}")
+    """The folder of the real datasets. A test that asks for it is marked `real_data`."""
     return DATA
 
 

@@ -11,7 +11,6 @@ from warpcli import io, nn
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"
-DATA = Path(os.environ.get("WARPCLI_TEST_DATA", ROOT.parent / "shared" / "data"))
 
 WILD = [float("nan"), float("inf"), -float("inf"), 1e10, -1e10, 1e9, -1e9, 2.0**31, 3e38, 5e6, -5e6, -1e-9, 1e-40]
 _WHITE = {torch.uint8: 255, torch.uint16: 65535}

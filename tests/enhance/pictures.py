@@ -1,5 +1,7 @@
 """Scenes with a photo's spread of tones and of detail, made from noise."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 
@@ -27,6 +29,12 @@ def exposed(picture, stops):
 
 def as_bytes(picture):
     return np.rint(255 * picture.clip(0, 1)).astype(np.uint8)
+
+
+def write_scenes(folder, count, suffix="png", make=as_bytes):
+    Path(folder).mkdir()
+    for seed in range(count):
+        io.write_image(f"{folder}/{seed}.{suffix}", make(scene(seed)))
 
 
 def enhanced(cli, picture, *options):

@@ -9,9 +9,8 @@ import torch
 
 from recipes import auto as recipe
 from recipes import score
-from tests.enhance.pictures import as_bytes, enhanced, exposed, hues_and_saturations, scene, turn
+from tests.enhance.pictures import as_bytes, enhanced, exposed, hues_and_saturations, scene, turn, write_scenes
 from tests.helpers import noise
-from warpcli import io
 from warpcli.enhance import metering, model_files, tone
 from warpcli.enhance.looks import view_of
 from warpcli.flow.metrics import psnr
@@ -129,14 +128,22 @@ def test_the_recipe_trains_what_the_command_runs():
         np.testing.assert_allclose(trained.view(shot.shape), run, atol=1e-3)
 
 
-def test_the_recipe_makes_a_model(cli, tmp_path):
-    for folder, suffix, make in (("photos", "png", as_bytes), ("panoramas", "exr", lambda picture: picture**4)):
-        (tmp_path / folder).mkdir()
-        for seed in range(2):
-            io.write_image(f"{folder}/{seed}.{suffix}", make(scene(seed)))
+def test_the_recipe_makes_a_model(cli):
+    write_scenes("photos", 2)
+    write_scenes("panoramas", 2, "exr", lambda picture: picture**4)
     recipe.main("photos", "panoramas", "own.safetensors", "30")
     shot = exposed(GOOD, -4)
     assert enhanced(cli, shot, "--model", "own.safetensors").mean() > 1.3 * 255 * shot.mean()
+
+
+def test_on_made_scenes_with_every_fault(cli, monkeypatch):
+    write_scenes("photos", 15)
+    write_scenes("panoramas", 15, "exr", lambda picture: picture**4)
+    monkeypatch.setattr(score, "_DRAWS", 8)
+    scores = score.score("auto", "photos", "panoramas")
+    assert np.median(scores.pop("as they are")[:, 1]) >= 30
+    for case, rows in scores.items():
+        assert np.diff(rows.mean(0)) >= (3 if case == "flat" or "bright" in case else 6), case
 
 
 def test_on_scenes_that_it_never_saw(data):

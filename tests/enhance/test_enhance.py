@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from recipes.score import score
+from tests.enhance.pictures import write_scenes
 from tests.helpers import SAMPLES, contents, noise, run_python
 from tests.run.videos import frames_of, noise_frame, write_video
 from warpcli import io
@@ -76,6 +77,13 @@ def test_a_video_is_steadier_than_its_frames_and_its_shards_agree(cli):
         return np.abs(np.diff([io.read_image(Path(folder, name))[40:].mean() for name in contents(folder)][4:])).mean()
 
     assert flicker("steady") < flicker("each") / 4 and contents("shards") == contents("steady")
+
+
+def test_the_bundled_hdrnets_on_made_scenes(cli):
+    write_scenes("photos", 15)
+    scores = {case: rows.mean(0) for name in ("levels", "detail") for case, rows in score(name, "photos").items()}
+    assert np.diff(scores["two stops darker"]) >= 6 and scores["as they are"][1] >= 28
+    assert np.diff(scores["against the filter"]) >= 5 and scores["against the filter"][1] >= 32
 
 
 def test_the_bundled_hdrnets_on_photos_that_they_never_saw(data):

@@ -48,6 +48,14 @@ def test_an_edit_that_is_cropped_is_refused(refused):
     assert "edited.png: is 50x50, but photo.png is 200x120" in refused("enhance", "photo.png", "--like", "edited.png")
 
 
+def test_like_on_a_small_copy_of_a_local_edit(cli):
+    before = as_bytes(scene(0, 384, 512))
+    io.write_image("before.png", before)
+    io.write_image("small.png", cv2.resize(edit(before), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA))
+    cli("enhance", "before.png", "--like", "small.png", "-o", "out.png")
+    assert psnr(io.read_image("out.png"), edit(before)) >= 38
+
+
 def test_like_on_a_real_edit(cli, data):
     after = io.read_image(data / "pairs/parrot_after.png")
     io.write_image("small.png", cv2.resize(after, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA))

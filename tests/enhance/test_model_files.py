@@ -1,5 +1,4 @@
 import pickle
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,8 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 
+from tests.enhance import authors
+from tests.enhance.authors import as_tensorflow, frozen_graph
 from tests.helpers import SAMPLES, random_hdrnet
 from warpcli import io, nn
 from warpcli.enhance import model_files, protobuf, tensorflow
@@ -15,42 +16,6 @@ from warpcli.enhance.network import Config
 from warpcli.flow.metrics import psnr
 
 PHOTO = SAMPLES / "frame_a.png"
-
-
-def field(number, payload):
-    def varint(value):
-        return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
-
-    return (
-        varint(8 * number) + varint(payload)
-        if isinstance(payload, int)
-        else varint(8 * number + 2) + varint(len(payload)) + payload
-    )
-
-
-def frozen_graph(variables):
-    def node(name, value):
-        shape = b"".join(field(2, field(1, size)) for size in value.shape)
-        tensor = field(1, 1) + field(2, shape) + field(4, value.astype("<f4").tobytes())
-        return field(
-            1, field(1, f"inference/{name}".encode()) + field(5, field(1, b"value") + field(2, field(8, tensor)))
-        )
-
-    return b"".join(node(*item) for item in variables.items())
-
-
-def as_tensorflow(model):
-    """A network with the pointwise guide, under the authors' names and in their layouts."""
-    state, variables = {name: value.numpy() for name, value in model.state_dict().items()}, {}
-    for name in ("prediction.weight", "prediction.bias"):
-        state[name] = state[name].reshape(3, 4, -1).swapaxes(0, 1).reshape(state[name].shape)
-    scopes = {ours: f"coefficients/{theirs}" for ours, theirs in tensorflow._LAYERS.items()}
-    for ours, scope in (scopes | {"guide.hidden": "guide/conv1", "guide.out": "guide/conv2"}).items():
-        weight = state[f"{ours}.weight"]
-        variables[f"{scope}/weights"] = weight.T if weight.ndim == 2 else weight.transpose(2, 3, 1, 0)
-        variables |= {f"{scope}/biases": state[f"{ours}.bias"]} if f"{ours}.bias" in state else {}
-    norm = {"gamma": "weight", "beta": "bias", "moving_mean": "running_mean", "moving_variance": "running_var"}
-    return variables | {f"guide/conv1/BatchNorm/{theirs}": state[f"guide.norm.{ours}"] for theirs, ours in norm.items()}
 
 
 def torch_result(model):
@@ -65,16 +30,38 @@ def test_the_authors_graphs(cli, data, device, name):
     assert psnr(io.read_image("coffee_enhanced.png"), io.read_image(folder / f"coffee_{name}.png")) >= 52
 
 
+def test_a_graph_in_the_authors_layout(cli, device):
+    variables, photo = authors.random_variables(), io.read_image(PHOTO)[::7, ::7]
+    shapes = {"coefficients/global/Reshape/shape": np.int32([1, 1024])}
+    Path("model.pb").write_bytes(frozen_graph(variables | shapes))
+    io.write_image("photo.png", photo)
+    cli("enhance", "photo.png", "--model", "model.pb", "--device", device)
+    expected = authors.enhanced(variables, photo)
+    assert psnr(expected, photo) < 25 and psnr(io.read_image("photo_enhanced.png"), expected) >= 52
+
+
 def test_the_authors_checkpoint(cli, refused, data):
     graph, weights = data / "hdrnet/optimized_hdr.pb", bytearray(5_784_984)
-    Path("run").mkdir()
-    index = Path(shutil.copy(data / "hdrnet/hdrp.ckpt.index", "run"))
-    assert "hdrp.ckpt.data-00000-of-00001, which is missing" in refused("enhance", PHOTO, "--model", index)
+    index = (data / "hdrnet/hdrp.ckpt.index").read_bytes()
     constants = tensorflow.graph_constants(memoryview(graph.read_bytes()))
-    for key, entry in protobuf.table(memoryview(index.read_bytes())):
+    for key, entry in protobuf.table(memoryview(index)):
         if (value := constants.get(key.decode().removeprefix("inference/"))) is not None:
             (start,) = protobuf.message(entry)[4]
             weights[start : start + value.nbytes] = value.tobytes()
+    check_checkpoint(cli, refused, graph, index, weights)
+
+
+def test_a_checkpoint_in_the_authors_layout(cli, refused):
+    variables = authors.random_variables()
+    Path("model.pb").write_bytes(frozen_graph(variables))
+    check_checkpoint(cli, refused, "model.pb", *authors.checkpoint(variables))
+
+
+def check_checkpoint(cli, refused, graph, entries, weights):
+    """Under each of its names it does what the graph does, unless its weights are missing or cut."""
+    Path("run").mkdir()
+    (index := Path("run/hdrp.ckpt.index")).write_bytes(entries)
+    assert "hdrp.ckpt.data-00000-of-00001, which is missing" in refused("enhance", PHOTO, "--model", index)
     index.with_suffix(".data-00000-of-00001").write_bytes(weights)
     cli("enhance", PHOTO, "--model", graph, "-o", "graph.png")
     for name in ("run", "run/hdrp.ckpt", index, "run/hdrp.ckpt.data-00000-of-00001"):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from tests.scenes import Scene
 from warpcli.flow import estimate
 from warpcli.flow.shots import change, exposure_curves, is_cut, is_repeat
 
@@ -138,6 +139,20 @@ def test_any_size_has_an_answer(size):
     for first, second in product(frames, frames):
         answers = is_cut(first, second), exposure_curves(first, second), change(first, second)
         assert first is not second or answers == (False, None, 0)
+
+
+def test_scenes_with_things_that_move_are_told_apart():
+    scenes = [Scene(pan=(3 * k, -k), square=(9, 2 * k), side=90, size=(240, 320), seed=k) for k in range(6)]
+    pairs = [[cv2.cvtColor(each.frame(time), cv2.COLOR_RGB2GRAY) for time in (0, 2)] for each in scenes]
+    assert not any(is_cut(*pair) or exposure_curves(*pair) for pair in pairs)
+    assert all(is_cut(one[0], other[0]) for one, other in combinations(pairs, 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_views_that_share_only_their_layout_are_told_apart(seed):
+    """Each is bright above and dark below, as landscapes are."""
+    light = np.linspace(50, -50, 270)[:, None]
+    assert verdicts(*(scene(2 * seed + k, 270, 480) + light for k in (0, 1))) == {True}
 
 
 def test_real_scenes_are_told_apart(data):

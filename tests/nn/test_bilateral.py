@@ -180,8 +180,8 @@ def test_is_grid_sample(backend, guided, aligned):
 
 
 @pytest.mark.parametrize("case", ["slice_a", "slice_b"])
-def test_agrees_with_paddle(backend, data, case):
-    saved = {key.removeprefix(f"{case}_"): value for key, value in np.load(data / "original_outputs.npz").items()}
+def test_agrees_with_paddle(backend, original, case):
+    saved = original(case)
     *inputs, grad = (torch.from_numpy(saved[name]).to(backend) for name in ("image", "guide", "grid", "grad"))
     d_image, d_guide, d_grid = gradients(nn.bilateral_slice, inputs, grad)
     for name, found in (("out", nn.bilateral_slice(*inputs)), ("d_image", d_image), ("d_grid", d_grid)):

@@ -48,10 +48,10 @@ def test_the_gradient_moves_back(device):
     assert torch.equal(found[..., :-1], grad[..., 1:]) and not found[..., -1].any()
 
 
-def test_agrees_with_shiftnet(device, data):
-    saved = np.load(data / "original_outputs.npz")
-    image, offsets = (torch.from_numpy(saved[f"shift_a_{name}"]).to(device) for name in ("image", "offsets"))
-    assert np.array_equal(nn.shift(image, offsets).cpu(), saved["shift_a_out"])
+def test_agrees_with_shiftnet(device, original):
+    saved = original("shift_a")
+    image, offsets = (torch.from_numpy(saved[name]).to(device) for name in ("image", "offsets"))
+    assert np.array_equal(nn.shift(image, offsets).cpu(), saved["out"])
 
 
 def test_the_modules_table():

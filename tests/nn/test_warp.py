@@ -93,10 +93,10 @@ def test_the_reference_is_grid_sample(interpolation, border, padding):
 
 
 @pytest.mark.parametrize("case", ["warp_a", "warp_b"])
-def test_agrees_with_flownet2(backend, data, case):
-    saved = np.load(data / "original_outputs.npz")
-    image, flow = (torch.from_numpy(saved[f"{case}_{name}"]).to(backend) for name in ("image", "flow"))
-    np.testing.assert_allclose(nn.flow_warp(image, flow).cpu(), saved[f"{case}_out"], atol=1e-4, rtol=0)
+def test_agrees_with_flownet2(backend, original, case):
+    saved = original(case)
+    image, flow = (torch.from_numpy(saved[name]).to(backend) for name in ("image", "flow"))
+    np.testing.assert_allclose(nn.flow_warp(image, flow).cpu(), saved["out"], atol=1e-4, rtol=0)
 
 
 def test_empty_batch(device):

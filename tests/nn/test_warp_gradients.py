@@ -74,11 +74,11 @@ def test_gradcheck(device, interpolation, border):
 
 
 @pytest.mark.parametrize("case", ["warp_a", "warp_b"])
-def test_agrees_with_flownet2(backend, data, case):
-    saved = np.load(data / "original_outputs.npz")
-    *inputs, grad = (torch.from_numpy(saved[f"{case}_{name}"]).to(backend) for name in ("image", "flow", "grad"))
+def test_agrees_with_flownet2(backend, original, case):
+    saved = original(case)
+    *inputs, grad = (torch.from_numpy(saved[name]).to(backend) for name in ("image", "flow", "grad"))
     for name, found in zip(("d_image", "d_flow"), gradients(nn.flow_warp, inputs, grad), strict=True):
-        np.testing.assert_allclose(found.cpu(), saved[f"{case}_{name}"], atol=1e-4, rtol=0)
+        np.testing.assert_allclose(found.cpu(), saved[name], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("border", BORDERS)

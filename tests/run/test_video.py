@@ -9,6 +9,7 @@ import pytest
 
 from tests.helpers import contents, start_python, write_flows, write_frames
 from tests.run.videos import CENTRES, PATCHES, STILL, colours_of, frames_of, sound_of, write_clip
+from tests.video.programs import PICTURES, TONE, ffmpeg
 from warpcli import io
 
 
@@ -152,8 +153,16 @@ def test_a_videos_frames_can_be_sharded(cli):
     assert len(contents("whole")) == 10 and contents("shards") == contents("whole")
 
 
+def test_a_long_clip_keeps_its_frames_and_its_sound(cli):
+    ffmpeg(f"{PICTURES}:s=294x240:d=6.72 {TONE}:d=6.72 -c:v libx264 -preset veryfast -ac 2 -ar 44100 clip.mp4")
+    check_168_frames_and_their_sound(cli, "clip.mp4")
+
+
 def test_a_real_clip_keeps_its_frames_and_its_sound(cli, data):
-    clip = data / "video/with_audio.mp4"
+    check_168_frames_and_their_sound(cli, data / "video/with_audio.mp4")
+
+
+def check_168_frames_and_their_sound(cli, clip):
     cli("shift", clip, "--by", "2,0", "-o", "out.mp4")
     assert [frame.time for frame in frames_of("out.mp4")] == [frame.time for frame in frames_of(clip)]
     assert len(frames_of("out.mp4")) == 168 and sound_of("out.mp4") == sound_of(clip)
