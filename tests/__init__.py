@@ -1,4 +1,5 @@
 import os
 
-# torch reads this when it is imported. Left to spin, its idle threads take the cores from the other test workers.
+# The libraries read these when they are imported. Left to spin, their idle threads take the other workers' cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command has it

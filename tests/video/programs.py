@@ -3,10 +3,11 @@
 import json
 import shlex
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
+
+from tests.video import forking
 
 PICTURES = "-f lavfi -i testsrc2=s=96x64:r=25"
 TONE = "-f lavfi -i sine=r=48000"
@@ -17,9 +18,9 @@ X265 = "-c:v libx265 -preset ultrafast -x265-params log-level=none"
 def _run(program, arguments):
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
-    done = subprocess.run([program, "-v", "error", *shlex.split(arguments)], capture_output=True, input=b"")
-    assert not done.returncode, done.stderr.decode()
-    return done.stdout
+    status, out, err = forking.run(program, "-v", "error", *shlex.split(arguments))
+    assert not status, err.decode()
+    return out
 
 
 def ffmpeg(arguments):
