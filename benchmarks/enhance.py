@@ -18,7 +18,7 @@ from warpcli.enhance.looks import view_of
 from warpcli.nn import bridge
 from warpcli.ops.bilateral import Slice
 from warpcli.ops.engine import open_engine
-from warpcli.ops.jit.cpu import usable_cores
+from warpcli.threads import usable_cores
 
 
 @torch.no_grad()

@@ -1,7 +1,8 @@
-"""Threads as the system grants them: their priority, and a pool that makes do even with none."""
+"""Threads as the system grants them: how many cores, their priority, and a pool that makes do even with none."""
 
 import contextlib
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -14,6 +15,23 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 _TURN = threading.Lock()
+_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def usable_cores() -> int:
+    """Those that this process may run on, but no more than a container's quota pays for."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _quota() or cores)
+
+
+@functools.cache
+def _quota() -> int | None:
+    """The file holds a time and a period, as in `200000 100000` for two cores. The time is `max` with no limit."""
+    try:
+        time, period = map(int, _QUOTA.read_bytes().split())
+    except (OSError, ValueError):
+        return None
+    return math.ceil(time / period)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """The command line: the only code that prints or exits. This module imports little, so that it guards the rest."""
 
+import io
 import os
 import signal
 import sys
@@ -12,6 +13,9 @@ def main(arguments: list[str] | None = None) -> None:
         signal.signal(signal.SIGINT, lambda *_: os._exit(130))  # until there is something to tidy up
     if arguments is None:
         _open_closed_streams()
+        # A pipe on Windows takes only the local code page, which may lack the letters of a file's name.
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+            sys.stdout.reconfigure(errors="backslashreplace")
     # Frames are the parallelism, and NumPy starts sooner without a pool of its own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 

@@ -23,6 +23,7 @@ from warpcli.io.flows import FlowOptions
 from warpcli.io.images.metadata import Metadata
 from warpcli.io.kinds import FLOWS, FRAMES, Kind
 from warpcli.io.listings import Listing
+from warpcli.io.paths import shared_folder
 from warpcli.run.job import Job
 from warpcli.run.leftovers import Leftovers
 from warpcli.run.outputs import Names, Output
@@ -49,7 +50,7 @@ class JobBuilder:
         self._suffix, self._quality = options.stills()
         given = {role: [name] if isinstance(name, str) else name for role, name in names.items() if name is not None}
         self._sources = given["source"]
-        self._names = {role: sequences.shared_folder(own) if own[1:] else own[0] for role, own in given.items()}
+        self._names = {role: shared_folder(own) if own[1:] else own[0] for role, own in given.items()}
         self._outputs = {role: output for role, output in outputs.items() if output}
         if main := self._outputs.get("output"):
             is_master = self._encoding.is_master

@@ -19,9 +19,8 @@ from warpcli.errors import FileError
 from warpcli.io.images import read_picture
 from warpcli.io.images.picture import size_of, with_depth
 from warpcli.io.listings import Slot
-from warpcli.ops.jit.cpu import usable_cores
 from warpcli.ops.resize import nearest
-from warpcli.threads import Threads
+from warpcli.threads import Threads, usable_cores
 
 _SCORED_SIDE = 128
 _LARGEST_SIDE = 1024

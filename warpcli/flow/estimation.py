@@ -13,7 +13,7 @@ from warpcli.ops.checks import check_dtype
 from warpcli.ops.dis import Search
 from warpcli.ops.engine import Engine, GpuEngine, open_engine
 from warpcli.ops.grey import Grey
-from warpcli.ops.jit.cpu import usable_cores
+from warpcli.threads import usable_cores
 
 Preset = Literal["fast", "medium", "best"]
 LONGEST_SIDE = 32766

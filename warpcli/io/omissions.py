@@ -8,6 +8,7 @@ from itertools import chain, islice
 
 from warpcli.io.kinds import VIDEOS, Kind
 from warpcli.io.listings import Listing, Slot
+from warpcli.io.paths import split
 from warpcli.io.walking import walk
 
 _MOST_NAMES = 8
@@ -22,7 +23,7 @@ def warning(listings: Collection[Listing], outputs: Iterable[str] = (), skipped:
     real = functools.cache(os.path.realpath)
 
     def place(path: str) -> tuple[str, str]:
-        folder, _, name = path.rpartition(os.sep)
+        folder, name = split(path)
         return real(folder), name
 
     skipped = {*skipped, *(real(listing.name) for listing in listings if listing.form == "folder")}

@@ -15,6 +15,7 @@ from warpcli.io import flows, images, video
 from warpcli.io.flow_listings import as_flows, count_stacked
 from warpcli.io.kinds import FLOWS, FRAMES, VIDEOS, Kind
 from warpcli.io.listings import Listing, Slot, Stamp
+from warpcli.io.paths import shared_folder
 from warpcli.io.patterns import Pattern
 from warpcli.io.video import Video
 from warpcli.io.walking import in_order, matches, natural, numbered, walk
@@ -157,13 +158,6 @@ def _not_empty(listing: Listing) -> Listing:
 def is_one_file(name: str) -> bool:
     """As opposed to a sequence."""
     return Path(name).exists() and not Path(name).is_dir() and not _is_video(Path(name)) and not count_stacked(name)
-
-
-def shared_folder(names: Iterable[str]) -> str:
-    folders = {os.path.split(name.rstrip(os.sep))[0] or "." for name in names}
-    if len(folders) == 1:
-        return folders.pop()
-    return os.path.commonpath([os.path.abspath(folder) for folder in folders])  # noqa: PTH100
 
 
 def title(name: str) -> str:

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import sys
 from collections.abc import Collection, Iterator
 from operator import attrgetter
 from pathlib import Path
@@ -30,11 +31,15 @@ def walk(
                 if not entry.is_dir(follow_symlinks=recursive or "." not in name):
                     yield Slot.of(entry.path, folder, name)
                 elif recursive:
-                    inner = os.path.realpath(entry.path) if entry.is_symlink() else os.path.join(real, name)  # noqa: PTH118
+                    inner = os.path.realpath(entry.path) if _may_be_link(entry) else os.path.join(real, name)  # noqa: PTH118
                     if inner not in (*above, real, *skipped):  # a link may lead back up the tree
                         stack.append((entry.path, os.path.join(folder, name), inner, (*above, real)))  # noqa: PTH118
                 elif unentered is not None:
                     unentered.append(entry.path)
+
+
+def _may_be_link(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() or sys.platform == "win32"  # whose junctions are not called links
 
 
 def numbered(path: str, pattern: Pattern) -> Iterator[Slot]:

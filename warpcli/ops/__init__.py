@@ -7,9 +7,9 @@ from warpcli.ops.bilateral import Slice
 from warpcli.ops.channel_shift import Shift
 from warpcli.ops.cost_volume import Correlate, as_window
 from warpcli.ops.engine import Engine, open_engine
-from warpcli.ops.jit.cpu import usable_cores
 from warpcli.ops.splatting import Mode, Splat, check_mode
 from warpcli.ops.warp import Border, Interpolation, Warp
+from warpcli.threads import usable_cores
 
 __all__ = ["bilateral_slice", "correlation", "flow_warp", "shift", "splat"]
 

@@ -12,10 +12,12 @@ import numpy as np
 from warpcli import __version__
 from warpcli.errors import DeviceError, WarpcliError
 from warpcli.ops import nvjpeg
-from warpcli.ops.engine import INSTALL_COMPILER, CpuEngine, Engine, ReferenceEngine, open_engine
+from warpcli.ops.engine import CpuEngine, Engine, ReferenceEngine, open_engine
 from warpcli.ops.jit import cache, cpu, driver, nvidia, nvrtc
+from warpcli.ops.jit.compiler import find_compiler, install_advice
 from warpcli.ops.jit.cuda import find_gpu
 from warpcli.ops.warp import Warp
+from warpcli.threads import usable_cores
 
 # These all install the same `cv2` files, and any one of them serves. The fullest comes first.
 _OPENCVS = ("opencv-contrib-python", "opencv-python", "opencv-contrib-python-headless", "opencv-python-headless")
@@ -23,12 +25,12 @@ _OPENCVS = ("opencv-contrib-python", "opencv-python", "opencv-contrib-python-hea
 
 def diagnose() -> dict[str, Any]:
     advice: list[str] = []
-    compiler, backends = cpu.find_compiler(), cpu.supported_backends()
+    compiler, backends = find_compiler(), cpu.supported_backends()
     engines: dict[tuple[str, str], Callable[[], Engine]] = {}
     if compiler:
         engines |= {("cpu", backend): partial(CpuEngine, cpu.Cpu(backend, compiler), 1) for backend in backends}
     else:
-        advice.append(f"For fast CPU kernels, {INSTALL_COMPILER}.")
+        advice.append(f"For fast CPU kernels, {install_advice()}.")
     if torch_version := _installed("torch"):
         engines["cpu", "reference"] = ReferenceEngine
     else:
@@ -51,7 +53,7 @@ def diagnose() -> dict[str, Any]:
         "opencv": opencvs,
         "cpu": {
             "machine": platform.machine(),
-            "cores": cpu.usable_cores(),
+            "cores": usable_cores(),
             "vector_instructions": [backend for backend in backends if backend != "portable"],
             "compiler": compiler and _compiler_version(compiler),
         },

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from warpcli.ops.arrays import NAMES, Array, as_batch
-from warpcli.ops.jit import driver
+from warpcli.ops.jit import compiler, driver
 from warpcli.ops.jit.array import GpuArray
 from warpcli.ops.jit.cpu import Cpu, default_cpu
 from warpcli.ops.jit.cuda import Gpu, find_gpu
@@ -21,8 +21,6 @@ from warpcli.warning import warn
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-INSTALL_COMPILER = "install g++ or clang++ (apt install g++; on macOS, xcode-select --install), or name one in CXX"
 
 
 class Planner(Protocol):
@@ -52,7 +50,7 @@ def warn_of_reference(reason: str) -> None:
 def cpu_or_warn() -> Cpu | None:
     cpu = default_cpu()
     if cpu is None:
-        warn_of_reference(f"no C++ compiler is in use: {INSTALL_COMPILER}")
+        warn_of_reference(f"no C++ compiler is in use: {compiler.install_advice()}")
     return cpu
 
 

@@ -6,14 +6,16 @@ of a killed job counts for nothing, and the next job clears it away.
 """
 
 import contextlib
-import fcntl
 import os
+import sys
 import time
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from warpcli.errors import FileError
 from warpcli.io.files import blaming
+from warpcli.io.paths import relative
+from warpcli.run.locks import try_lock
 
 _PREFIX, _SUFFIX = ".warpcli-", ".claim"
 _LONGEST_WAIT_S = 0.25
@@ -27,7 +29,8 @@ def _drop_locks() -> None:
         os.close(_locks.pop())
 
 
-os.register_at_fork(after_in_child=_drop_locks)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_drop_locks)
 
 
 @contextlib.contextmanager
@@ -37,31 +40,33 @@ def claiming(outputs: Mapping[str, Collection[str]]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for index, (folder, names) in enumerate(sorted(outputs.items())):
             path = Path(folder, own_name)
-            with _one_at_a_time(folder), contextlib.ExitStack() as if_refused:
-                if_refused.callback(path.unlink, missing_ok=True)
+            with _one_at_a_time(folder), contextlib.ExitStack() as claim:
+                claim.callback(_remove, path)
                 if index == 0:
-                    stack.enter_context(_locking(locked := path))
+                    claim.enter_context(_locking(locked := path))
                 with blaming(folder):
-                    path.write_bytes(b"\0".join(map(os.fsencode, [os.path.relpath(locked, folder), *names])))
+                    path.write_bytes(b"\0".join(map(os.fsencode, [relative(str(locked), folder), *names])))
                 _check_rivals(path, names)
-                stack.push(if_refused.pop_all())
+                stack.push(claim.pop_all())  # a claim that is refused is withdrawn before the next job looks
         yield
+
+
+def _remove(claim: Path) -> None:
+    """Windows refuses while another job is reading it. The claim is void by then, and the next job clears it."""
+    with contextlib.suppress(FileNotFoundError, PermissionError):
+        claim.unlink()
 
 
 @contextlib.contextmanager
 def _one_at_a_time(folder: str) -> Iterator[None]:
     """Else two jobs that start together could both be refused. Another program may hold this lock for good."""
-    descriptor, deadline = os.open(folder, os.O_RDONLY), time.monotonic() + _LONGEST_WAIT_S
-    try:
-        with contextlib.suppress(OSError):  # a network file system may have no locks
-            while time.monotonic() < deadline:
-                with contextlib.suppress(BlockingIOError):
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":  # which cannot open a folder
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            deadline = time.monotonic() + _LONGEST_WAIT_S
+            while not try_lock(descriptor) and time.monotonic() < deadline:
                 time.sleep(0.005)
         yield
-    finally:
-        os.close(descriptor)
 
 
 @contextlib.contextmanager
@@ -69,8 +74,7 @@ def _locking(path: Path) -> Iterator[None]:
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
     _locks.add(descriptor)
     try:
-        with contextlib.suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        try_lock(descriptor)  # no other job knows of the file yet
         yield
     finally:
         _locks.discard(descriptor)
@@ -91,9 +95,6 @@ def _check_rivals(own: Path, names: Collection[str]) -> None:
 
 
 def _is_held(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return not try_lock(file.fileno(), shared=True)
     return False

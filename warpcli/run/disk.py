@@ -8,6 +8,7 @@ from pathlib import Path
 
 from warpcli.errors import FileError
 from warpcli.io.files import make_folders, partial_prefix, partials_among
+from warpcli.io.paths import folded, split
 from warpcli.run.resume import holds_records
 
 IS_AN_INPUT = "is also an input, and an input is never overwritten. Choose another name"
@@ -23,7 +24,7 @@ class Disk:
         self._folders: dict[str, tuple[str, set[str]]] = {}
 
     def _locate(self, path: str) -> tuple[str, set[str], str]:
-        folder, name = _split(path)
+        folder, name = split(path)
         if folder not in self._folders:
             real = os.path.realpath(folder)
             try:
@@ -54,13 +55,12 @@ class Disk:
 
     def check_distinct(self, outputs: Collection[tuple[str, str]], inputs: Iterable[str]) -> None:
         """No two outputs have one name, and none is an input. Each comes with its maker, for the message."""
-        owners: dict[tuple[str, str], str] = {}
+        owners: dict[str, str] = {}
         for path, owner in outputs:
-            real, _, name = self._locate(path)
-            if (real, name) in owners:
-                both = " and ".join(dict.fromkeys([owners[real, name], owner]))
+            if (place := folded(self.real(path))) in owners:
+                both = " and ".join(dict.fromkeys([owners[place], owner]))
                 raise FileError(path, f"is named for two outputs, of {both}. Give each its own name")
-            owners[real, name] = owner
+            owners[place] = owner
         standing = {_identity(self.real(path)): path for path, _ in outputs if self.has(path)}
         standing.pop(None, None)
         for path in inputs if standing else ():
@@ -75,29 +75,27 @@ class Disk:
             if not replaceable(path):
                 other = ", or --resume to keep what an earlier run finished" if any(map(holds_records, tops)) else ""
                 raise FileError(path, f"already exists. Add -y to overwrite it{other}")
-        for folder, path in {_split(path)[0]: path for path in paths}.items():
+        for folder, path in {split(path)[0]: path for path in paths}.items():
             make_folders(folder)
             if not os.access(folder or ".", os.W_OK | os.X_OK):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
     def clear_partials(self, paths: Collection[str]) -> None:
         """Removes what a killed run left of these outputs. Other outputs' may be another shard's work in hand."""
-        for real, names, _ in map(self._locate, {_split(path)[0] for path in paths}):
+        for real, names, _ in map(self._locate, {split(path)[0] for path in paths}):
             if partials := partials_among(names):
                 ours = {partial_prefix(name) for folder, _, name in map(self._locate, paths) if folder == real}
                 for name in (name for name, prefix in partials.items() if prefix in ours):
                     Path(real, name).unlink(missing_ok=True)
 
 
-def _split(path: str) -> tuple[str, str]:
-    """`os.path.split` would take a quarter of the time that a large job needs to start."""
-    folder, slash, name = path.rpartition(os.sep)
-    return folder + slash, name
-
-
-def _identity(path: str) -> tuple[int, int] | None:
+def _identity(path: str) -> tuple[int, int] | str | None:
+    """Equal for all the names of one file."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
         return None
-    return None if stat.S_ISSOCK(status.st_mode) else (status.st_dev, status.st_ino)  # it may be stdin and stdout
+    if stat.S_ISSOCK(status.st_mode):  # one socket may be both stdin and stdout
+        return None
+    # Some network drives on Windows do not number their files.
+    return (status.st_dev, status.st_ino) if status.st_ino else folded(os.path.realpath(path))

@@ -3,9 +3,10 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from warpcli.ops.jit.cpu import default_cpu, usable_cores
+from warpcli.ops.jit.cpu import default_cpu
 from warpcli.run.job import Job, Outcome
 from warpcli.run.scheduler import MOST_THREADS, Scheduler
+from warpcli.threads import usable_cores
 
 
 def on_cluster(

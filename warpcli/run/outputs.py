@@ -12,6 +12,7 @@ from warpcli.errors import FileError
 from warpcli.io import images, sequences, video
 from warpcli.io.files import PIPE
 from warpcli.io.listings import Listing, Slot
+from warpcli.io.paths import ends_in_slash
 from warpcli.io.patterns import Pattern
 
 
@@ -142,7 +143,7 @@ class Names:
 
 
 def _is_folder(name: str) -> bool:
-    return name != PIPE and (name.endswith(os.sep) or Path(os.path.realpath(name)).is_dir())
+    return name != PIPE and (ends_in_slash(name) or Path(os.path.realpath(name)).is_dir())
 
 
 def _ending(name: str) -> str:

@@ -9,8 +9,10 @@ import dataclasses
 import functools
 import hashlib
 import json
-import os
 import platform
+import posixpath
+import sys
+import threading
 from collections.abc import Iterable
 from os.path import realpath
 from pathlib import Path
@@ -18,11 +20,14 @@ from typing import Any, NamedTuple
 
 from warpcli.errors import FileError
 from warpcli.io.listings import Slot, Stamp
+from warpcli.io.paths import relative, split
 from warpcli.ops.jit import cache
 
 VERSION = 1
 _PREFIX = ".warpcli-resume-"
 _FIELDS = {"version", "output", "role", "options", "inputs", "size", "mtime_ns", "device", "metrics"}
+# On Windows an append is a seek and then a write, so two threads could write to one place.
+_APPENDING = threading.Lock() if sys.platform == "win32" else contextlib.nullcontext()
 
 Record = dict[str, Any]
 
@@ -65,10 +70,10 @@ class Journal:
         return cls(top, top if folder else str(cache.directory() / "resume" / digest(top)), digest(options))
 
     def key(self, path: str) -> str:
-        folder, name = os.path.split(path)
+        folder, name = split(path)
         if folder not in self._keys:
-            self._keys[folder] = os.path.relpath(realpath(folder), self.top)
-        return os.path.normpath(Path(self._keys[folder], name))
+            self._keys[folder] = relative(realpath(folder), self.top)
+        return posixpath.normpath(f"{self._keys[folder]}/{name}")
 
     def append(self, role: str, path: str, finished: Path, made: Provenance) -> None:
         status = finished.stat()
@@ -86,12 +91,15 @@ class Journal:
         }
         # A file for each machine: on a network file system, only one machine's appends are atomic.
         file = Path(self.folder, f"{_PREFIX}{digest(platform.node())[:8]}.jsonl")
-        with contextlib.suppress(*([] if self.folder == self.top else [OSError])):  # the cache may be read-only
+        try:
             if not file.parent.is_dir():
                 file.parent.mkdir(parents=True, exist_ok=True)
             # The newline ends any line that was cut. A buffered file raises if the disk takes only a part.
-            with file.open("ab") as stream:
+            with _APPENDING, file.open("ab") as stream:
                 stream.write(f"\n{json.dumps(record)}".encode())
+        except OSError:
+            if self.folder == self.top:  # the cache, on the other hand, may well be read-only
+                raise
 
     def read(self) -> tuple[dict[str, list[Record]], list[bytes]]:
         """The records by output, and the lines that are cut short."""
@@ -101,11 +109,11 @@ class Journal:
             for number, line in enumerate(file.read_bytes().split(b"\n")):
                 try:
                     record = json.loads(line)
-                    version = record["version"] + 0
+                    is_newer = record["version"] > VERSION
                 except (ValueError, TypeError, KeyError, RecursionError):
                     cut_lines += [line] if line or number else []
                     continue
-                if version > VERSION:
+                if is_newer:
                     raise FileError(file, "was written by a newer warpcli. Upgrade, or start again with -y")
                 if record.keys() >= _FIELDS:
                     records.setdefault(str(record["output"]), []).append(record)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from warpcli.errors import EndOfPipe, FileError
 from warpcli.io.files import PIPE
 from warpcli.io.video import ENDLESS
-from warpcli.ops.jit.cpu import usable_cores
 from warpcli.run import auto, executors, tuning
 from warpcli.run.claims import claiming
 from warpcli.run.disk import IS_AN_INPUT, Disk
@@ -17,6 +16,7 @@ from warpcli.run.earlier import Earlier
 from warpcli.run.encoding import encoding
 from warpcli.run.job import Job, Outcome
 from warpcli.run.report import Report, holds_timings
+from warpcli.threads import usable_cores
 
 # Of a pipe's outputs, which have no end, this many are checked and claimed, with any that a file is named like.
 _FORESEEN_OUTPUTS = 10_000

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import sys
 from collections.abc import Iterator
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_MAX = -1, -2, -4  # from malloc.h
@@ -21,7 +22,7 @@ def for_planning() -> Iterator[None]:
 def for_frames() -> None:
     _collect_again()
     # glibc hands each frame's buffers back to the system, and they must then be faulted in again.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for setting, nbytes in ((_TRIM_THRESHOLD, 256 << 20), (_TOP_PAD, 64 << 20), (_MMAP_MAX, 0)):
             mallopt(setting, nbytes)
 

@@ -50,8 +50,9 @@ def with_brightness(image: Tensor, guide: Tensor | None, grid: Tensor) -> Tensor
 def _coefficients(guide: Tensor, grid: Tensor, align_corners: bool) -> Tensor:
     """N,K,H*W."""
     (_, h, w), (_, k, bins, node_rows, nodes) = guide.shape, grid.shape
-    x = (torch.arange(w, device=guide.device, dtype=torch.float64) + 0.5) / w
-    y = (torch.arange(h, device=guide.device, dtype=torch.float64)[:, None] + 0.5) / h
+    exact = torch.float32 if guide.device.type == "mps" else torch.float64  # Apple's GPUs have no float64
+    x = (torch.arange(w, device=guide.device, dtype=exact) + 0.5) / w
+    y = (torch.arange(h, device=guide.device, dtype=exact)[:, None] + 0.5) / h
 
     rows, columns = _neighbours(y, node_rows, align_corners), _neighbours(x, nodes, align_corners)
     corners = [

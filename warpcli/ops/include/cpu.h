@@ -2,7 +2,11 @@
 #pragma once
 #include "include/tensor.h"
 
+#ifdef _WIN32
+#define KERNEL extern "C" __declspec(dllexport) void ENTRY
+#else
 #define KERNEL extern "C" void ENTRY
+#endif
 
 // Neither needs an aligned address.
 template <class V> INLINE V load(const void* address) {

@@ -4,9 +4,8 @@ import ctypes
 import importlib
 import os
 import platform
-import shlex
-import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from pathlib import Path
 from warpcli.errors import BuildError, DeviceError
 from warpcli.once import once
 from warpcli.ops.jit import cache as disk
+from warpcli.ops.jit.compiler import find_compiler, library_flags, library_suffix
 from warpcli.ops.jit.kernel import SOURCE_ROOT, Arguments, Kernel, Launch, Layout, Struct
 from warpcli.threads import Threads
 
@@ -27,8 +27,6 @@ _FEATURES = {
 }
 _FLAGS = (
     "-O3",
-    "-shared",
-    "-fPIC",
     "-fno-exceptions",
     "-fno-math-errno",
     "-fno-trapping-math",
@@ -44,19 +42,6 @@ def supported_backends() -> list[str]:
     """The backends that this processor can run, fastest first."""
     present = importlib.import_module("numpy._core._multiarray_umath").__cpu_features__
     return [name for name, needs in _FEATURES.items() if all(present.get(need) for need in needs)]
-
-
-def find_compiler() -> tuple[str, ...] | None:
-    """The command in $CXX, or else the first usual one on the PATH."""
-    chosen = shlex.split(os.environ.get("CXX", ""))
-    for program, *options in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
-        if path := shutil.which(program):
-            return (path, *options)
-    return None
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -122,13 +107,14 @@ def _pool(_pid: int) -> Threads:
 @once
 def _load(cpu: Cpu, kernel: Kernel) -> tuple[Callable[[int, int, int], None], Struct]:
     instructions = [f"-m{feature.lower().replace('fma3', 'fma')}" for feature in _FEATURES[cpu.backend]]
-    command = [*cpu.compiler, *_FLAGS, *instructions, *kernel.flags]
+    command = [*cpu.compiler, *_FLAGS, *library_flags(), *instructions, *kernel.flags]
     program = Path(cpu.compiler[0]).stat()  # tells compilers apart without the cost of running one
-    host = [platform.machine(), *platform.libc_ver(), str(program.st_size), str(program.st_mtime_ns)]
+    libc = platform.libc_ver() if sys.platform == "linux" else ()
+    host = [sys.platform, platform.machine(), *libc, str(program.st_size), str(program.st_mtime_ns)]
     library, binary = disk.fetch(
         kernel.name,
         [kernel.text, *command, *host],
-        ".so",
+        library_suffix(),
         lambda: _compile(command, kernel),
         lambda path: (ctypes.CDLL(str(path)), path.read_bytes()),
     )
@@ -138,10 +124,11 @@ def _load(cpu: Cpu, kernel: Kernel) -> tuple[Callable[[int, int, int], None], St
 
 
 def _compile(command: list[str], kernel: Kernel) -> bytes:
-    advice = "Set CXX to GCC 9+ or Clang 10+, or WARPCLI_CPU_BACKEND=reference to do without"
+    wanted = "MinGW-w64's g++ 12+" if sys.platform == "win32" else "GCC 9+ or Clang 10+"
+    advice = f"Set CXX to {wanted}, or WARPCLI_CPU_BACKEND=reference to do without"
     try:
         with tempfile.TemporaryDirectory(prefix="warpcli-") as folder:
-            source, library = Path(folder, "kernel.cpp"), Path(folder, "kernel.so")
+            source, library = Path(folder, "kernel.cpp"), Path(folder, f"kernel{library_suffix()}")
             source.write_bytes(kernel.unit)
             command = [*command, f"-I{SOURCE_ROOT}", str(source), "-o", str(library)]
             result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)

@@ -30,7 +30,7 @@ INLINE bool reaches(const Args& args, i64 n, int y, Band band) {
 
 // Left to itself, a compiler fuses this in some loops and not in others, and the bands decide which loop takes a pixel.
 INLINE void add_product(Real& sum, Real weight, Real gradient) {
-#ifdef __FMA__
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
   sum = sizeof(Real) == sizeof(float) ? __builtin_fmaf(weight, gradient, sum) : __builtin_fma(weight, gradient, sum);
 #else
   sum += weight * gradient;
