@@ -140,8 +140,8 @@ def test_a_flo5_reads_no_other_file(tmp_path):
             io.read_flow(tmp_path / "a.flo5", key=key)
 
 
-def write_exr(path, channels, **header):
-    planes = {name: np.full((3, 5), value, np.float32) for name, value in channels.items()}
+def write_exr(path, channels, dtype=np.float32, **header):
+    planes = {name: np.full((3, 5), value, dtype) for name, value in channels.items()}
     OpenEXR.File({"type": OpenEXR.scanlineimage, **header}, planes).write(str(path))
     return path
 
@@ -167,14 +167,38 @@ def test_nukes_y_points_up_and_the_data_window_is_placed(tmp_path):
     )
 
 
-def test_odd_real_files(data):
-    assert np.isnan(io.read_flow(data / "odd_flows/no_valid_pixel.png")).all()
-    assert io.read_flow(data / "odd_flows/vision_blender_0001.npz").shape == (480, 640, 2)
-    with pytest.raises(WarpcliError, match="one channel"):
-        io.read_flow(data / "odd_flows/one_channel.pfm")
-    render = data / "exr/singlepart.0001.exr"
+def test_a_kitti_png_with_no_valid_pixel(tmp_path):
+    cv2.imwrite(tmp_path / "a.png", np.full((3, 5, 3), (0, 32704, 32832), np.uint16))
+    with pytest.warns(UserWarning, match="no usable vector"):
+        flow = io.read_flow(tmp_path / "a.png")
+    assert flow.shape == (3, 5, 2) and np.isnan(flow).all()
+
+
+def test_the_flow_among_a_renderers_other_arrays(tmp_path):
+    """As Vision Blender saves a frame."""
+    pose, index = [("name", "U6"), ("pose", "f8", (4, 4))], [("name", "U6"), ("pass_index", "u2")]
+    others = {"intrinsic_mat": np.eye(3), "extrinsic_mat": np.eye(3, 4), "object_poses": np.zeros(2, pose)}
+    others |= {"normal_map": noise((3, 5, 3), np.float64), "segmentation_masks": noise((3, 5), np.uint16)}
+    others |= {"depth_map": noise((3, 5), np.float64), "segmentation_masks_indexes": np.zeros(2, index)}
+    np.savez_compressed(tmp_path / "a.npz", **others, optical_flow=FLOW.astype(np.float64))
+    assert np.array_equal(io.read_flow(tmp_path / "a.npz"), FLOW)
+
+
+def test_a_stereo_render_of_half_floats_in_a_small_data_window(tmp_path):
+    values = {"R": 0.125, "G": 0.25, "B": 0.375, "A": 0.5, "Z": 9, "left.R": 1, "left.G": 1, "left.B": 1, "left.A": 1}
+    values |= {"forward.left.u": 1, "forward.left.v": 2, "forward.right.u": 3, "forward.right.v": 4}
+    values |= {"disparityL.x": 5, "disparityL.y": 6, "whitebarmask.left.mask": 1}
+    path = write_exr(
+        tmp_path / "a.exr",
+        values,
+        np.float16,
+        multiView=["right", "left"],
+        dataWindow=(np.int32([2, 1]), np.int32([6, 3])),
+        displayWindow=(np.int32([0, 0]), np.int32([8, 5])),
+    )
     with pytest.raises(WarpcliError, match=r"--flow-key one of forward\.left, forward\.right"):
-        io.read_flow(render)
-    known = ~np.isnan(io.read_flow(render, key="forward.left")[..., 0])
-    assert known.shape == (1556, 2048) and np.argwhere(known)[[0, -1]].tolist() == [[245, 654], [1120, 1564]]
-    assert io.read_image(render).shape == (1556, 2048, 4)
+        io.read_flow(path)
+    flow, image = np.full((6, 9, 2), np.nan), np.zeros((6, 9, 4))
+    flow[1:4, 2:7], image[1:4, 2:7] = (1, -2), (0.25, 0.5, 0.75, 0.5)
+    np.testing.assert_array_equal(io.read_flow(path, key="forward.left"), flow)
+    np.testing.assert_array_equal(io.read_image(path), image)

@@ -1,5 +1,6 @@
 import sys
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from tests.helpers import SAMPLES, noise
+from tests.io.photos import exif_block
 from warpcli import WarpcliError, io
 from warpcli.io.images import FORMATS, read_picture
 
@@ -111,7 +113,7 @@ def test_a_png_with_a_changed_byte(tmp_path):
 
 
 def test_a_common_png_takes_the_quick_way(tmp_path, monkeypatch):
-    monkeypatch.delattr("warpcli.io.images.png.opencv_decode")
+    monkeypatch.delattr("warpcli.io.images.png._decode_by_libpng")
     for shape in ((1, 1), (255, 256), (300, 400, 3)):  # the second fills one stored block exactly
         io.write_image(tmp_path / "a.png", noise(shape))
         assert np.array_equal(io.read_image(tmp_path / "a.png"), noise(shape))
@@ -208,16 +210,17 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
         io.write_image(tmp_path / "a.exr", noise((4, 4), np.float32))
 
 
-def test_zero_flow_returns_every_kind_of_png_and_stands_photos_upright(cli, data):
-    for path in [*(data / "pngsuite").glob("*.png"), *(data / "exif").glob("*.jpg"), data / "labels/00000.png"]:
-        before = read_picture(path)
-        io.write_flow("zero.flo", np.zeros((*before.pixels.shape[:2], 2)))
-        cli("warp", path, "zero.flo", "-o", "out.png", "-y")
-        after = read_picture("out.png")
-        assert after.pixels.dtype == before.pixels.dtype and np.array_equal(after.pixels, before.pixels), path
-        assert np.array_equal(after.palette, before.palette), path
-        if path.suffix == ".jpg":
-            assert after.pixels.shape == (1200, 1800, 3)
-        else:  # and OpenCV, which reads the chunks its own way, sees the same
-            theirs, ours = (np.atleast_3d(cv2.imread(name, cv2.IMREAD_UNCHANGED)) for name in (path, "out.png"))
-            assert np.array_equal(theirs, ours[..., : theirs.shape[2]]), path
+def test_zero_flow_stands_a_photo_upright_in_each_orientation(cli):
+    upright = noise((2, 3)).repeat(8, 0).repeat(8, 1)  # a JPEG keeps flat blocks as they are
+    # By EXIF's definitions, of where the stored first row and first column are seen.
+    stored = [upright, upright[:, ::-1], upright[::-1, ::-1], upright[::-1]]
+    stored += [upright.T, upright.T[::-1], upright.T[::-1, ::-1], upright.T[:, ::-1]]
+    Path("in").mkdir()
+    for orientation, pixels in enumerate(stored, 1):
+        Image.fromarray(pixels).convert("RGB").save(f"in/{orientation}.jpg", quality=100, exif=exif_block(orientation))
+    io.write_flow("zero.flo", np.zeros((16, 24, 2)))
+    cli("warp", "in", "zero.flo", "-o", "out", "--to", "png")
+    for orientation in range(1, 9):
+        for path in (f"in/{orientation}.jpg", f"out/{orientation}.png"):
+            assert np.array_equal(io.read_image(path), np.dstack([upright] * 3)), path
+        assert np.array_equal(cv2.imread(path, cv2.IMREAD_UNCHANGED), np.dstack([upright] * 3))

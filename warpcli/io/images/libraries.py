@@ -1,4 +1,4 @@
-"""Pillow and OpenCV, made to behave as the image codecs need."""
+"""Pillow, made to behave as the image codecs need."""
 
 import io
 from dataclasses import replace
@@ -11,7 +11,7 @@ from warpcli.io.images.exif import lacks_resolution, upright
 from warpcli.io.images.formats import SIZE, ImageFormat
 from warpcli.io.images.metadata import Metadata, Resolution
 from warpcli.io.images.picture import ONLY_THE_FIRST, Picture
-from warpcli.io.libraries import damaged, decoding
+from warpcli.io.libraries import decoding
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
@@ -25,19 +25,6 @@ def check_side(kind: str, picture: Picture, longest: int) -> None:
 def resolution_in_exif(to: ImageFormat, picture: Picture) -> ImageFormat:
     """Narrows a format that has no other place for it."""
     return replace(to, keeps=to.keeps - SIZE) if lacks_resolution(picture.metadata) else to
-
-
-def opencv_decode(data: bytes | memoryview, kind: str) -> np.ndarray:
-    """Keeps depth and alpha, and gives RGB(A)."""
-    import cv2
-
-    with decoding(kind):
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise damaged(kind)
-    if pixels.ndim == 3:
-        cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA, dst=pixels)
-    return pixels
 
 
 def pillow_open(reader: type["ImageFile"], data: bytes | memoryview, max_pixels: int) -> "ImageFile":

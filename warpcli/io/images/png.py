@@ -1,6 +1,11 @@
-"""PNG. It sets the pace of most jobs, so zlib is avoided both ways: ISA-L deflates four times as fast."""
+"""PNG. It sets the pace of most jobs, so zlib is avoided both ways.
+
+imagecodecs reads the pixels, and Pillow only those that are indices into a palette. ISA-L writes them, five times as
+fast as libpng does at its fastest level.
+"""
 
 import contextlib
+import logging
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -13,7 +18,7 @@ from isal import isal_zlib
 from warpcli.io.files import check_size
 from warpcli.io.images import png_chunks
 from warpcli.io.images.exif import upright
-from warpcli.io.images.libraries import opencv_decode, pillow_open
+from warpcli.io.images.libraries import pillow_open
 from warpcli.io.images.metadata import Metadata
 from warpcli.io.images.picture import ONLY_THE_FIRST, Picture, quantise, white
 from warpcli.io.libraries import check_plausible, damaged, decoding, ends_early
@@ -23,12 +28,15 @@ SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _GREY, _RGB, _PALETTE, _GREY_ALPHA, _RGBA = 0, 2, 3, 4, 6
 _CHANNELS = {_GREY: 1, _RGB: 3, _PALETTE: 1, _GREY_ALPHA: 2, _RGBA: 4}
 _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
-_LARGEST_QUICK_BYTES = 64 << 20  # the quick way holds several copies
+_LARGEST_QUICK_BYTES = 64 << 20  # `_decode_quickly` holds several copies of the picture
 _CHUNK_HEADER = struct.Struct(">I4s")
 _UP_FILTER = 2
 _STRIP_BYTES = 1 << 19  # filtered rows are deflated while they are still in the cache
 
 Chunks = list[tuple[bytes, memoryview]]
+
+# libpng warns of things that it reads all the same, such as interlacing or spare data. Its errors are raised.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def decode(data: memoryview, max_pixels: int) -> Picture:
@@ -42,25 +50,16 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
     check_plausible("PNG", width * height * _CHANNELS[colour] * bits // 8, deflated)
 
     transparency = bytes(bodies.get(b"tRNS", b""))
-    row_bytes = 1 + width * _CHANNELS[colour] * bits // 8
-    plain = colour != _PALETTE and bits >= 8 and not transparency and not bodies[b"IHDR"][12]
-    if (
-        plain
-        and height * row_bytes <= _LARGEST_QUICK_BYTES
-        and (pixels := _decode_quickly(chunks, height * row_bytes)) is not None
-    ):
-        picture = Picture.of(pixels)
-    elif colour == _PALETTE:
+    filtered_bytes = height * (1 + width * _CHANNELS[colour] * bits // 8)  # each row starts with its filter's number
+    is_interlaced = bodies[b"IHDR"][12]
+    if colour == _PALETTE:
         picture = _decode_indexed(_bare(chunks), bodies.get(b"PLTE", b""), transparency, max_pixels)
+    elif colour == _GREY and transparency:
+        picture = Picture.of(_decode_keyed_grey(chunks, int.from_bytes(transparency), bits))
+    elif bits < 8 or transparency or is_interlaced or filtered_bytes > _LARGEST_QUICK_BYTES:
+        picture = Picture.of(_decode_by_libpng(chunks))
     else:
-        pixels = opencv_decode(_bare([own for own in chunks if own[0] != b"tRNS" or colour == _RGB]), "PNG")
-        if colour == _GREY_ALPHA:
-            pixels = np.ascontiguousarray(pixels[..., ::3])
-        elif colour == _GREY and transparency:  # OpenCV honours a colour key only for RGB
-            top = white(pixels.dtype)
-            key = int.from_bytes(transparency) % 2**bits * top // (2**bits - 1)
-            pixels = np.dstack([pixels, np.where(pixels == key, 0, top).astype(pixels.dtype)])
-        picture = Picture.of(pixels)
+        picture = Picture.of(_decode_quickly(chunks, filtered_bytes))
     if _is_narrow(chunks):
         picture = picture.recoloured(with_full_range)
     caveat = ONLY_THE_FIRST if int.from_bytes(bodies.get(b"acTL", b"")[:4]) > 1 else None
@@ -82,7 +81,7 @@ def has_narrow_range(data: memoryview) -> bool:
 
 
 def _is_narrow(chunks: Iterable[tuple[bytes, memoryview]]) -> bool:
-    """Its black is 16, as in video."""
+    """Whether its cICP chunk says that black is 16, as in video."""
     return any(kind == b"cICP" and chunk[11:-4] == b"\0" for kind, chunk in chunks)
 
 
@@ -92,7 +91,7 @@ def with_full_range(colours: np.ndarray) -> np.ndarray:
 
 
 def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    """Each chunk's type, and the chunk with its length and checksum. IDAT's is not yet checked."""
+    """Each chunk's type, and the whole chunk with its length and checksum. Every checksum but IDAT's is checked."""
     start, kind = len(SIGNATURE), b""
     while kind != b"IEND":
         length, kind = _CHUNK_HEADER.unpack_from(data, start) if start + 8 <= len(data) else (0, b"")
@@ -104,6 +103,7 @@ def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
 
 
 def _is_sound(chunk: memoryview) -> bool:
+    """Whether its checksum is right. A wrong one is an error in a chunk on which the pixels depend."""
     sound = isal_zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
     if not sound and (kind := bytes(chunk[4:8])) in _PIXEL_CHUNKS:
         raise damaged("PNG", f"its {kind.decode()} chunk fails its checksum")
@@ -111,42 +111,49 @@ def _is_sound(chunk: memoryview) -> bool:
 
 
 def _bare(chunks: Chunks) -> bytes:
-    """Without the other chunks, libpng has nothing to print warnings about."""
+    """A PNG of only the chunks that make the pixels, so that a fault in the metadata cannot cost the picture."""
     return b"".join([SIGNATURE, *(chunk for kind, chunk in chunks if kind in _PIXEL_CHUNKS and _is_sound(chunk))])
 
 
-def _decode_quickly(chunks: Chunks, filtered_bytes: int) -> np.ndarray | None:
-    """Inflates with libdeflate, twice as fast as libpng's zlib, and leaves libpng only the filters to undo.
+def _decode_by_libpng(chunks: Chunks) -> np.ndarray:
+    with decoding("PNG"):
+        return imagecodecs.png_decode(_bare(chunks))
 
-    The stream's own checksum stands in for those of its hundreds of chunks, each of which would pass the GIL
-    around. None for any file that is odd, which the usual way may still read.
+
+def _decode_quickly(chunks: Chunks, filtered_bytes: int) -> np.ndarray:
+    """Inflates the rows with libdeflate, and hands them to libpng as a PNG that is not compressed.
+
+    That takes a quarter less time than libpng or libspng takes for the file itself: 24 ms against 31 at 1080p. The
+    stream's own checksum stands in for those of its hundreds of chunks, each of which would pass the GIL around.
     """
     stream = b"".join([chunk[8:-4] for kind, chunk in chunks if kind == b"IDAT"])
-    rows = np.empty(filtered_bytes, np.uint8)
+    rows = np.empty(filtered_bytes, np.uint8).data
     with contextlib.suppress(RuntimeError, ValueError):
-        if len(imagecodecs.deflate_decode(stream, out=rows.data)) == filtered_bytes:
-            return imagecodecs.png_decode(_stored(chunks[0][1], rows))  # type: ignore[arg-type]
-    return None
+        if len(imagecodecs.deflate_decode(stream, out=rows)) == filtered_bytes:
+            return imagecodecs.png_decode(_uncompressed(chunks[0][1], rows))
+    return _decode_by_libpng(chunks)  # which reads a file with spare data, and says what is wrong with a damaged one
 
 
-def _stored(header: memoryview, rows: np.ndarray) -> np.ndarray:
-    """A PNG of these filtered rows in deflate's stored blocks. NumPy does the copying, since it frees the GIL."""
-    full, rest = divmod(len(rows), 0xFFFF)
-    length = 2 + 5 * (full + 1) + len(rows) + 4
-    head = b"".join([SIGNATURE, header, length.to_bytes(4), b"IDAT\x78\x01"])
-    file = np.empty(len(head) + length + 14, np.uint8)
-    file.data[: len(head)] = head
-    blocks = file[len(head) :][: full * (5 + 0xFFFF)].reshape(full, 5 + 0xFFFF)
-    blocks[:, :5], blocks[:, 5:] = (0, 0xFF, 0xFF, 0, 0), rows[: full * 0xFFFF].reshape(full, 0xFFFF)
-    last = struct.pack("<BHH", 1, rest, rest ^ 0xFFFF) + rows[full * 0xFFFF :].tobytes()
-    file.data[len(head) + blocks.size : -16] = last + isal_zlib.adler32(rows.data).to_bytes(4)
-    file.data[-16:] = b"".join(
-        [isal_zlib.crc32(file.data[len(head) - 6 : -16]).to_bytes(4), *_framed([(b"IEND", b"")])]
-    )
-    return file
+def _uncompressed(header: memoryview, rows: memoryview) -> memoryview:
+    """A PNG of these filtered rows. It is built in place, since joining its pieces would copy them once more."""
+    start = len(SIGNATURE) + len(header) + _CHUNK_HEADER.size
+    file = np.empty(start + len(rows) + len(rows) // 1000 + 100, np.uint8).data  # with room for deflate's framing
+    end = start + len(imagecodecs.deflate_encode(rows, level=0, out=file[start:]))
+    file[:start] = b"".join([SIGNATURE, header, _CHUNK_HEADER.pack(end - start, b"IDAT")])
+    tail = b"".join([isal_zlib.crc32(file[start - 4 : end]).to_bytes(4), *_framed([(b"IEND", b"")])])
+    file[end : end + len(tail)] = tail
+    return file[: end + len(tail)]
+
+
+def _decode_keyed_grey(chunks: Chunks, key: int, bits: int) -> np.ndarray:
+    """Grey and alpha, where the grey `key` is clear. libpng would ignore a key that is misplaced or too long."""
+    grey = _decode_by_libpng([(kind, chunk) for kind, chunk in chunks if kind != b"tRNS"])
+    top = white(grey.dtype)
+    return np.dstack([grey, np.where(grey == key % 2**bits * top // (2**bits - 1), 0, top).astype(grey.dtype)])
 
 
 def _decode_indexed(data: bytes, colours: bytes | memoryview, opacities: bytes, max_pixels: int) -> Picture:
+    """The indices may be labels, and imagecodecs would give only their colours."""
     from PIL.PngImagePlugin import PngImageFile
 
     with decoding("PNG"):
