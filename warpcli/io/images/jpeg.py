@@ -1,4 +1,9 @@
-"""JPEG. Pillow reads the header, and simplejpeg does the pixels: Pillow's encoder holds the interpreter lock."""
+"""JPEG. Each of three libraries does what the others cannot.
+
+simplejpeg does the pixels. It decodes in two thirds of Pillow's time, frees the interpreter lock, and alone tells of
+data that is missing from the middle of a file. Pillow reads the metadata, and CMYK. imagecodecs is imported only for
+the rare kinds that simplejpeg refuses.
+"""
 
 import re
 from dataclasses import replace
@@ -49,7 +54,7 @@ def decode(data: memoryview, max_pixels: int, gpu: JpegCodec | None = None) -> P
 
 
 def _decode_rare(data: memoryview, header: _Header) -> np.ndarray:
-    """One of 12 bits, or without loss, or with an odd subsampling."""
+    """Decodes a JPEG of 12 bits, a lossless one, or one with an odd subsampling."""
     import imagecodecs
 
     if not (header.fp and jpeg_segments.END.search(data, header.fp.tell())):  # the decoder would fill in with grey
@@ -59,7 +64,7 @@ def _decode_rare(data: memoryview, header: _Header) -> np.ndarray:
 
 
 def _is_plain_and_sound(data: memoryview) -> bool:
-    """A GPU decodes damaged data without a word. So libjpeg first reads every code, for a picture of an eighth."""
+    """A GPU decodes damaged data without a word, so libjpeg checks it first, by decoding at an eighth of the size."""
     try:
         simplejpeg.decode_jpeg(data, "GRAY", min_width=1, min_height=1, strict=True)
         return simplejpeg.decode_jpeg_header(data)[2] in ("YCbCr", "Gray")
@@ -68,7 +73,7 @@ def _is_plain_and_sound(data: memoryview) -> bool:
 
 
 def _decode_checked(data: memoryview, header: _Header) -> tuple[np.ndarray, str | None]:
-    """Where data is missing from the middle, libjpeg only warns, and OpenCV and Pillow then return grey."""
+    """The pixels, and any caveat. Where data is missing, libjpeg only warns and fills in grey, so that is refused."""
     caveat, grey = None, header.mode == "L"
     for strict in (True, False):
         try:
@@ -77,12 +82,13 @@ def _decode_checked(data: memoryview, header: _Header) -> tuple[np.ndarray, str 
         except ValueError as error:
             if _LOST_DATA.search(str(error)):
                 raise damaged("JPEG", error) from None
-            caveat = f"may be damaged ({error})" if "Corrupt" in str(error) else caveat  # or a camera only padded it
+            if "Corrupt" in str(error):  # libjpeg also says so of a file that a camera has only padded
+                caveat = f"may be damaged ({error})"
     return _decode_rare(data, header), caveat
 
 
 def narrowed(to: ImageFormat, picture: Picture) -> ImageFormat:
-    """A segment holds 64 kB."""
+    """Leaves out the metadata that is too long for a segment, which holds 64 kB."""
     room = jpeg_segments.ROOM_BYTES
     too_long = {field for field in room if len(getattr(picture.metadata, field) or b"") > room[field]}
     return replace(to, keeps=to.keeps - too_long) if too_long else to
