@@ -2,6 +2,7 @@ import sys
 import zlib
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import OpenEXR
@@ -55,6 +56,15 @@ def test_others_see_the_same_colours(tmp_path, suffix, dtype):
     assert np.array_equal(cv2.imread(path, cv2.IMREAD_UNCHANGED)[..., ::-1], image)
     cv2.imwrite(path, image[..., ::-1])
     assert np.array_equal(io.read_image(path), image)
+
+
+def test_others_see_a_bmps_alpha(tmp_path):
+    image, path = noise((5, 7, 4)), tmp_path / "a.bmp"
+    io.write_image(path, image)
+    assert np.array_equal(cv2.imread(path, cv2.IMREAD_UNCHANGED)[..., [2, 1, 0, 3]], image)
+    with Image.open(path) as pillows, av.open(path) as ffmpegs:
+        assert np.array_equal(pillows, image)
+        assert np.array_equal(next(ffmpegs.decode(video=0)).to_ndarray(format="rgba"), image)
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "I;16"])
