@@ -117,3 +117,12 @@ def test_letters_in_numpys_header_are_no_remark(tmp_path):
     np.savetxt(tmp_path / "a.txt", [[1, 0], [2, -5]], header="i j")
     with pytest.warns(UserWarning, match="is not understood"):
         read_table(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [("", "utf-8"), ("", "cp1252"), *(("\ufeff", f"utf-{n}") for n in ("8", "16-le", "16-be"))]
+)
+def test_the_encodings_that_spreadsheets_and_shells_write(tmp_path, mark, encoding):
+    for text in ("Höhe dy;Größe dx\r\n0;1\r\n-5;2\r\n7;3\r\n", "1,0 # é\n2,-5\n3,7"):
+        (tmp_path / "a.csv").write_bytes((mark + text).encode(encoding))
+        assert read_table(tmp_path / "a.csv").tolist() == OFFSETS

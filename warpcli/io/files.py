@@ -1,6 +1,5 @@
 """Whole files in, and whole files out."""
 
-import codecs
 import contextlib
 import hashlib
 import os
@@ -76,8 +75,10 @@ def read_file(path: PathLike) -> memoryview:
 
 
 def as_text(data: memoryview) -> str:
-    is_wide = data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return str(data, "utf-16" if is_wide else "utf-8-sig", "replace")
+    """UTF-8, unless a byte order mark says otherwise. A byte that does not fit becomes U+FFFD."""
+    import webencodings  # type: ignore[import-untyped]
+
+    return webencodings.decode(bytes(data), "utf-8")[0]
 
 
 def partial_prefix(name: str) -> str:
