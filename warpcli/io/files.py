@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
 from pathlib import Path
@@ -64,8 +65,9 @@ def check_length(found: int, expected: int, what: str) -> None:
 def read_file(path: PathLike) -> memoryview:
     """The buffer is writable, so that a decoder can return a view of it rather than a copy."""
     with Path(path).open("rb") as file:
-        if file.seekable():  # `np.fromfile` makes twice as many system calls
-            data = np.empty(os.fstat(file.fileno()).st_size, np.uint8)
+        status = os.fstat(file.fileno())
+        if file.seekable() and not stat.S_ISFIFO(status.st_mode):  # Windows calls a pipe seekable
+            data = np.empty(status.st_size, np.uint8)  # `np.fromfile` makes twice as many system calls
             data = data[: file.readinto(data.data)]
         else:
             data = np.frombuffer(bytearray(file.read()), np.uint8)
@@ -115,7 +117,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def _hand_on(before: os.stat_result, path: Path) -> None:
-    for user, group in ((-1, before.st_gid), (before.st_uid, -1)) if hasattr(os, "chown") else ():
+    if not hasattr(os, "chown"):  # Windows has only a read-only mark, which would keep `path` from being removed
+        return
+    for user, group in ((-1, before.st_gid), (before.st_uid, -1)):
         with contextlib.suppress(OSError):
             os.chown(path, user, group)
     with contextlib.suppress(OSError):  # a memory card has no permissions

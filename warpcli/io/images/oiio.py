@@ -64,5 +64,7 @@ def encode(kind: str, suffix: str, pixels: np.ndarray, attributes: Attributes) -
     with _scratch(suffix) as path:
         file: Any = OpenImageIO.ImageOutput.create(str(path))
         if not (file.open(str(path), spec) and file.write_image(pixels) and file.close()):
-            raise FormatError(f"cannot be encoded as {kind} ({' '.join(file.geterror().split())}). Write a .tif")
+            problem = " ".join(file.geterror().split())
+            del file  # which closes it, since Windows cannot remove a file that is open
+            raise FormatError(f"cannot be encoded as {kind} ({problem}). Write a .tif")
         return path.read_bytes()
