@@ -130,7 +130,7 @@ def _decode_quickly(chunks: Chunks, filtered_bytes: int) -> np.ndarray:
     rows = np.empty(filtered_bytes, np.uint8).data
     with contextlib.suppress(RuntimeError, ValueError):
         if len(imagecodecs.deflate_decode(stream, out=rows)) == filtered_bytes:
-            return imagecodecs.png_decode(_uncompressed(chunks[0][1], rows))
+            return imagecodecs.png_decode(_uncompressed(chunks[0][1], rows))  # type: ignore[arg-type]
     return _decode_by_libpng(chunks)  # which reads a file with spare data, and says what is wrong with a damaged one
 
 
@@ -138,7 +138,7 @@ def _uncompressed(header: memoryview, rows: memoryview) -> memoryview:
     """A PNG of these filtered rows. It is built in place, since joining its pieces would copy them once more."""
     start = len(SIGNATURE) + len(header) + _CHUNK_HEADER.size
     file = np.empty(start + len(rows) + len(rows) // 1000 + 100, np.uint8).data  # with room for deflate's framing
-    end = start + len(imagecodecs.deflate_encode(rows, level=0, out=file[start:]))
+    end = start + len(imagecodecs.deflate_encode(rows, level=0, out=file[start:]))  # type: ignore[arg-type]
     file[:start] = b"".join([SIGNATURE, header, _CHUNK_HEADER.pack(end - start, b"IDAT")])
     tail = b"".join([isal_zlib.crc32(file[start - 4 : end]).to_bytes(4), *_framed([(b"IEND", b"")])])
     file[end : end + len(tail)] = tail
