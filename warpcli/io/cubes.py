@@ -24,7 +24,7 @@ _MOST = 1e30  # of any number, so that float32 holds what is made of it
 class Lut(NamedTuple):
     curves: np.ndarray | None  # N,3
     cube: np.ndarray | None  # B,G,R,3
-    domains: np.ndarray = np.array([[[0.0] * 3, [1.0] * 3]] * 2)  # of each of them: the lowest input, and the highest
+    domains: np.ndarray = np.array([[[0.0] * 3, [1.0] * 3]] * 2)  # for each of the two: its lowest and highest input
 
     def encode(self, path: str) -> bytes:
         """A cube over 0..1, and nothing else, is what every program reads alike."""
@@ -94,7 +94,7 @@ def _size(header: dict[str, list[float]], keyword: str) -> int:
 
 
 def _rows(text: str, count: int) -> np.ndarray:
-    """Line by line, since a large cube has millions."""
+    """The rows are streamed and never put in a list, since a large cube has millions."""
     if (found := sum(1 for _ in _ROW.finditer(text))) != count:
         fault = "is cut short" if found < count else "is too long"
         raise FormatError(f"{fault}: it has {found:,} rows, where its size takes {count:,}. Export it again")

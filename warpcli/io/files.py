@@ -33,7 +33,7 @@ def naming(path: PathLike) -> Iterator[None]:
 
 @contextlib.contextmanager
 def blaming(place: PathLike) -> Iterator[None]:
-    """For the system's errors, which would name no file, or one that the user does not know."""
+    """Makes the system's errors name `place`. They would name no file, or one that the user does not know."""
     try:
         yield
     except OSError as error:
@@ -41,7 +41,7 @@ def blaming(place: PathLike) -> Iterator[None]:
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:
-    """For a message, of names that a file chose."""
+    """Names that a file chose, joined for a message and cut to a readable length."""
     names = [name[:60] for name in names]
     return ", ".join(names[:most]) + (", ..." if names[most:] else "") or "nothing"
 
@@ -84,7 +84,7 @@ def as_text(data: memoryview) -> str:
 
 
 def partial_prefix(name: str) -> str:
-    """How every unfinished version of a file is named. A hash, since its own name may be as long as names go."""
+    """How the name of each unfinished version of a file starts. It is a hash, since the name may be at its longest."""
     return f".warpcli-{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}-"
 
 

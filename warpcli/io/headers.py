@@ -24,7 +24,7 @@ class Header(NamedTuple):
 
     @classmethod
     def of(cls, cells: Sequence[str], strict: bool) -> "Header | None":
-        """None unless they name both axes. A comment may be prose, so with `strict` those two may say nothing else."""
+        """None unless the cells name both axes. With `strict`, for a comment, those two cells may say nothing else."""
         words = [_words(cell) for cell in cells]
         x, y = (_place(words, [names[axis] for names in _NAMES], strict) for axis in (0, 1))
         if (x is None) != (y is None):  # h is horizontal beside v, and the height beside w
@@ -50,12 +50,12 @@ class Header(NamedTuple):
 
 
 def without_filler(words: Sequence[str]) -> list[str]:
-    """For a header such as "Y offset  X offset", whose spaces do not all part cells."""
+    """For a header such as "Y offset  X offset", in which only some of the spaces separate cells."""
     return [word for word in words if not all(map(_FILLER.fullmatch, _words(word)))]
 
 
 def names_y_first(prose: str) -> bool:
-    """The names that mean nothing else decide, where it has them."""
+    """Whether it mentions the y axis before the x axis. Names that can only mean an axis are tried first."""
     words = [[word] for word in _words(_OF_THE_TABLE.sub("", prose))]
     for names in _NAMES:
         x, y = (_places(words, own, strict=True) for own in names)

@@ -18,7 +18,7 @@ class Kind(NamedTuple):
     tiers: Sequence[Collection[str]]
     may_be_video: bool = False
     rare: Collection[str] = ()  # suffixes that a tree's folder gives only if no other folder has a usual one
-    akin: Collection[str] = ()  # those that are never taken, but that a user would miss
+    akin: Collection[str] = ()  # suffixes that are never taken, but whose files a user would miss
     tests: Mapping[str, Callable[[str], bool]] = {}  # for the suffixes that other things have too
 
     @property
@@ -53,7 +53,7 @@ def _is_flow_array(path: str) -> bool:
 
 
 def count_flows(path: str) -> int:
-    """Of a .npy file; else 0."""
+    """How many flows a .npy file holds, or 0 for any other file."""
     from warpcli.io.flows.npy import count
 
     return count(path)

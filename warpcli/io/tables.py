@@ -65,7 +65,10 @@ def _parse(text: str) -> tuple[np.ndarray, str | None]:
 
 
 def _in_order(table: np.ndarray, labels: list[list[str]]) -> tuple[np.ndarray, str | None]:
-    """By the rows' colours. Numbers may be the channels', or only what pandas had before the rows were sorted."""
+    """Sorts the rows by the colours that label them.
+
+    Numbers out of order get only a warning: they may name channels, or be what is left of pandas' index after a sort.
+    """
     columns = [[cell.lower() for cell in column] for column in zip(*labels, strict=False)]
     for column in columns:
         for names in ("rgba", ("red", "green", "blue", "alpha")):
@@ -115,7 +118,7 @@ class _Line(NamedTuple):
         return None if is_prose else Header.of(cells, strict=self.is_comment)
 
     def could_head(self, row: "_Line") -> bool:
-        """As opposed to a title or a remark."""
+        """Whether it looks like a header for that row, rather than a title or a remark."""
         is_alike = bool(self.separator) or not (row.separator or self.is_comment)
         is_terse = not self.is_comment or all(len(cell.split()) <= 3 for cell in self.cells)
         fits = len(self.filled) == len(row.filled) if self.is_comment else len(self.filled) > 1

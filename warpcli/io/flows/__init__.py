@@ -160,7 +160,7 @@ def lands_anywhere(flow: np.ndarray) -> bool:
 def mark_unknown(flow: np.ndarray) -> np.ndarray:
     flow = _as_float32(flow)
     with np.errstate(all="ignore"):
-        # The quickest pass over the values that no NaN and no huge one survives.
+        # The sum of squares is the quickest test for any NaN or huge value.
         if not np.vdot(flow, flow) < LARGEST_FLOW**2 / 2:
             for rows in strips(flow):
                 known = np.abs(flow[rows]) <= LARGEST_FLOW

@@ -59,7 +59,7 @@ def arrange(array: np.ndarray, axis: int) -> np.ndarray:
 
 
 def blanked(values: np.ndarray, marks: Iterable[Any], stored: np.ndarray | None = None) -> np.ndarray:
-    """With NaN where the file has a mark for what it does not know. `stored` is what `values` were made from."""
+    """Puts NaN wherever a value equals one of the file's marks for unknown. If given, `stored` is what is compared."""
     for mark in marks:
         with np.errstate(over="ignore"), contextlib.suppress(TypeError, ValueError):  # one may be a word, as "none"
             values = np.where((values if stored is None else stored) == float(mark), np.nan, values)

@@ -60,13 +60,10 @@ def _choose(file: File, key: str | None) -> list[_Component]:
     matching = [key] if key in choices else [name for name in choices if key is None or name.endswith(f".{key}")]
     if len(matching) == 1:
         return choices[matching[0]]
-    problem = (
-        f"has no one flow named {key!r}"
-        if key
-        else "can be read as several flows"
-        if choices
-        else "has no flow that is known"
-    )
+    if key:
+        problem = f"has no one flow named {key!r}"
+    else:
+        problem = "can be read as several flows" if choices else "has no flow that is known"
     named = f"one of {listed(choices)}, or " if choices else ""
     hint = ". For an ST-map, give --flow-format stmap" if not key and {"R", "G"} <= names else ""
     raise FormatError(f"{problem}. Give --flow-key {named}two of its channels, as in R,-G: {listed(names)}{hint}")

@@ -30,7 +30,7 @@ class _Variable(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """Of a variable. The first three are its flags, its shape and its name; its values or its fields follow."""
+    """A part of a variable. The first three are its flags, its shape and its name; its values or fields follow."""
 
     kind: int
     length: int
@@ -55,7 +55,10 @@ def _read(variables: dict[str, _Variable], load: Load, options: FlowOptions, max
 
 
 def _decode_hdf5(data: memoryview, options: FlowOptions, max_pixels: int) -> np.ndarray:
-    """MATLAB stores columns first, so HDF5 shows every array transposed. A struct is a group; its own start with #."""
+    """MATLAB stores columns first, so HDF5 shows every array transposed.
+
+    A struct is a group. The groups whose names start with # are MATLAB's own.
+    """
     with hdf5.datasets(data, ".mat") as found:
         arrays = {name.replace("/", "."): array for name, array in found.items() if name[0] != "#"}
         variables = {
@@ -88,7 +91,7 @@ def _order(file: bytes) -> str:
 
 
 def _start(file: bytes, length: int = _LONGEST_HEAD) -> memoryview:
-    """Of the one variable of a file, inflated."""
+    """The first bytes of a file's one variable, inflated."""
     variable = memoryview(file)[_HEADER_BYTES:]
     if struct.unpack_from(f"{_order(file)}I", variable)[0] == _COMPRESSED:
         return memoryview(zlib.decompressobj().decompress(variable[8 : 2 * length], length))
@@ -120,7 +123,7 @@ def _describe(file: bytes) -> _Variable:
 
 
 def _fields(files: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
-    """Those of the 1x1 structs."""
+    """The name of each field of the 1x1 structs, and a file that holds that field alone."""
     room = _MOST_STRUCT_BYTES
     for name, file in files.items():
         length = 8 + struct.unpack_from(f"{_order(file)}I", _start(file), 4)[0]

@@ -33,7 +33,7 @@ def count(path: PathLike) -> int:
 
 
 def refuse_a_stack(path: PathLike, options: FlowOptions, max_pixels: int) -> None:
-    """Before all of it is read, since it may not fit in memory."""
+    """Refuses a stack by its header, before the file is read, since it may not fit in memory."""
     is_large = Path(path).stat().st_size > _LARGE_BYTES
     if is_large and (header := peek(path)):
         arrays.vector_axis(header, options, max_pixels)

@@ -38,7 +38,7 @@ def decode_flow(data: memoryview, options: FlowOptions, max_pixels: int) -> np.n
 
 
 def is_flow(path: PathLike) -> bool:
-    """By its header."""
+    """Whether its header describes one flow."""
     with decoding("TIFF"), tifffile.TiffFile(path) as file:
         return arrays.count(file.series[0]) == 1 or _is_two_planes(file.series)
 

@@ -71,7 +71,7 @@ class _Block:
     def __init__(self, data: bytes) -> None:
         self.data = bytearray(data.removeprefix(PREFIX))
         self._order = "<" if self.data.startswith(b"II") else ">"
-        self._entries: dict[int, int] = {}  # where each tag's lies
+        self._entries: dict[int, int] = {}  # where each tag's entry lies
         self._link = 0  # where the thumbnail's directory is named
         with contextlib.suppress(struct.error):
             self._link = self._list(self._read("I", 4)[0])
@@ -100,7 +100,7 @@ class _Block:
         return None
 
     def remove(self, tag: int) -> None:
-        """From the first directory. What follows it there moves up, and all else stays in place."""
+        """Removes a tag from the first directory. The entries after it move up, and all else stays in place."""
         if (entry := self._entries.get(tag)) and entry < self._link <= len(self.data) - 4:
             (directory,) = self._read("I", 4)
             struct.pack_into(self._order + "H", self.data, directory, self._read("H", directory)[0] - 1)
@@ -164,7 +164,7 @@ def block_of(tags: Sequence[Tag], order: str = "<") -> bytes:
 
 
 def with_resolution(tags: Metadata) -> bytes | None:
-    """The block, for a format that has no other place for a resolution. Only a new one can be given it."""
+    """The EXIF block for a format with no other place for a resolution. One is made if the picture has none."""
     if tags.exif or not (size := tags.resolution):
         return tags.exif
     unit = Tag(_RESOLUTION_UNIT, SHORT, 1, bytes([1 + size.per_inch, 0]))

@@ -29,7 +29,7 @@ class File:
                     check_size(*_size(header[window]), max_pixels)
                 claimed += 2 * math.prod(_size(header["dataWindow"])) * len(header["channels"])
             check_plausible("EXR", claimed, len(data), _BEST_RATIO)
-        # channel: (its part, its own name). Where one would clash, all of a lesser part's are named after it.
+        # Each channel's part, and its name there. If names clash, the lesser part's all get that part's name in front.
         self.channels: dict[str, tuple[int, str]] = {}
         for index, header in sorted(enumerate(self.headers), key=lambda own: not _is_main(own[1])):
             names = [channel.name for channel in header["channels"]]
@@ -51,7 +51,7 @@ class File:
         return parts
 
     def is_flat(self, part: int, name: str) -> bool:
-        """As opposed to deep or subsampled."""
+        """Whether a channel has one value for each pixel, rather than being deep or subsampled."""
         pixels = self._parts[part].channels[name].pixels
         return pixels.shape[::-1] == _size(self.headers[part]["dataWindow"]) and pixels.dtype.kind in "fu"
 

@@ -45,7 +45,7 @@ def read(header: JpegImageFile, data: memoryview) -> Metadata:
     others, trailer = _other_pictures(header), _trailer(header, data)
     has_clip = clips or _CLIP.search(trailer)
     rest_bytes = len(trailer.translate(None, b"\0\xff")) - sum(other["Size"] for other in others)  # less the padding
-    is_more = any("Thumbnail" not in other["Attribute"]["MPType"] for other in others)  # than a camera's preview
+    is_more = any("Thumbnail" not in other["Attribute"]["MPType"] for other in others)  # a preview does not count
     unread = {
         "the motion photo's clip": has_clip,
         "the HDR gain map" if b"hdrgm" in xmp else "the extra pictures": is_more,

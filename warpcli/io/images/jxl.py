@@ -61,7 +61,7 @@ def _opened(data: bytes | memoryview, max_pixels: int) -> contextlib.AbstractCon
 
 
 def _boxes(data: memoryview) -> dict[bytes, bytes]:
-    """The first of each kind with metadata, which the library does not hand over, and the start of each other."""
+    """By type, the first box: whole if it is EXIF or XMP, which the library does not hand over, and else its start."""
     found: dict[bytes, bytes] = {}
     for kind, body in boxes(_KIND[0], data) if data[:12] == _CONTAINER[:12] else ():
         inner = bytes(body[:4]) if kind == b"brob" else kind
@@ -153,7 +153,7 @@ def _with_boxes(file: bytes, more: dict[bytes, bytes | None]) -> bytes:
 
 
 def _codes(space: Cicp) -> tuple[int, int, int, int] | None:
-    """For the library, which knows only some. Television's curves are all one to it."""
+    """The codes for libjxl, or None for a space that it does not know. It has one code for all television's curves."""
     transfer = 1 if space.transfer in (4, 5, 6, 7, 14, 15) else space.transfer
     is_known = space.primaries in (1, 9, 11, 12) and transfer in (1, _LINEAR, 13, 16, 17, 18)
     return (space.primaries, transfer, 0, 1) if is_known else None

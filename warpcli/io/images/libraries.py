@@ -23,7 +23,7 @@ def check_side(kind: str, picture: Picture, longest: int) -> None:
 
 
 def resolution_in_exif(to: ImageFormat, picture: Picture) -> ImageFormat:
-    """Narrows a format that has no other place for it."""
+    """For a format that keeps a resolution only in the EXIF: it loses one that the picture's own EXIF lacks."""
     return replace(to, keeps=to.keeps - SIZE) if lacks_resolution(picture.metadata) else to
 
 
@@ -72,7 +72,7 @@ def pillow_encode(picture: Picture, kind: str, **options: Any) -> bytes:
 
 
 def inks_to_srgb(inks: np.ndarray, icc: bytes | None) -> np.ndarray:
-    """From 8-bit CMYK, through its profile where it has a sound one."""
+    """Converts 8-bit CMYK, through its profile where it has a sound one."""
     from PIL import Image, ImageCms
 
     image = Image.frombytes("CMYK", inks.shape[1::-1], inks.tobytes())

@@ -43,7 +43,7 @@ class Resolution(NamedTuple):
         return cls(float(x), float(y), per_inch) if 0 < x < 1e7 and 0 < y < 1e7 and (per_inch or x != y) else None
 
     def as_stored(self) -> "Resolution":
-        """To or from PNG and JFIF. Without a unit, FFmpeg and libjpeg take the numbers for a pixel's sides."""
+        """Converts to or from PNG and JFIF. FFmpeg and libjpeg take numbers without a unit for a pixel's sides."""
         return self if self.per_inch else self._replace(x=self.y, y=self.x)
 
     @property
@@ -88,7 +88,7 @@ class Metadata:
         return [native.value for native in self.natives if native.format == format]
 
     def lost(self, format: str, keeps: Collection[str]) -> list[str]:
-        """The names of what a format leaves out. `keeps` has those of the fields that it has a place for."""
+        """The names of what a format leaves out. `keeps` names the fields that it has a place for."""
         names = {
             "icc": "the ICC profile" if self.icc else self.has_colour_space and "the colour space",
             "exif": self.exif and "the EXIF data",

@@ -56,7 +56,7 @@ def read(chunks: Iterable[Chunk]) -> Metadata:
 
 
 def _fields(kind: bytes, key: bytes, body: bytes, known: dict[str, Any]) -> dict[str, Any]:
-    """Those of `Metadata` that a chunk gives. Of two chunks for one field, the second is carried as it is."""
+    """The fields of `Metadata` that a chunk gives. Of two texts for one field, the second is carried as it is."""
     if kind == b"iCCP":
         return {"icc": _inflate(body[len(key) + 2 :]) or None}
     if kind == b"cICP":
@@ -83,7 +83,7 @@ def _fields(kind: bytes, key: bytes, body: bytes, known: dict[str, Any]) -> dict
 
 
 def _whole(dpi: float) -> float:
-    """300 dots to the inch are not a whole number to the metre."""
+    """Undoes the rounding to whole dots per metre, which turns 300 dpi into 299.9994."""
     return round(dpi) if abs(dpi - round(dpi)) < INCH_M else dpi
 
 

@@ -43,7 +43,10 @@ def decode(data: memoryview, max_pixels: int) -> Picture:
 
 
 def _only_thumbnails(file: tifffile.TiffFile, pages: list[tifffile.TiffPage]) -> tifffile.TiffPage:
-    """A level that was taken out of a pyramid keeps its mark. But where more should follow, the picture is lost."""
+    """The largest page of a file in which all are marked as reduced, as a level that was taken from a pyramid is.
+
+    If more pages should follow, the picture itself has been lost.
+    """
     if not pages or tiff_tags.has_lost_pages(file) or (pages[0].subifds and len(pages) == 1):
         raise damaged("TIFF", "its picture is missing")
     return max(pages, key=lambda page: page.size)
@@ -96,7 +99,7 @@ def _interpret(page: tifffile.TiffPage, pixels: np.ndarray, tags: Metadata) -> P
 
 
 def _with_extras(pixels: np.ndarray, colours: int, extras: tuple[int, ...], tags: Metadata) -> Picture:
-    """The first sample after the colours may be alpha. OpenCV does not say so, but then it says nothing at all."""
+    """The first sample after the colours may be alpha. It is so in an RGBA file that declares nothing, as OpenCV's."""
     count = pixels.shape[2]
     alpha = count > colours and (extras[0] != EXTRASAMPLE.UNSPECIFIED if extras else count == colours + 1 == 4)
     if colours == 1 and count > 2 and not alpha:  # a stack of features or of bands

@@ -31,7 +31,7 @@ _BYTE, _LONG8, _RATIOS = 1, 16, (5, 10)
 
 
 def pages(file: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
-    """The first of them, each with those that lie under it."""
+    """The file's pages, up to a limit. The first is followed by the pages of its subdirectories."""
     for index, page in zip(range(_MOST_PAGES), file.pages, strict=False):
         page = page.aspage()
         yield page
@@ -45,7 +45,7 @@ def check_whole(kind: str, page: tifffile.TiffPage, length: int) -> None:
 
 
 def has_lost_pages(file: tifffile.TiffFile) -> bool:
-    """tifffile makes do with those that a cut file has left."""
+    """Whether the last page points to another. tifffile silently makes do with the pages that a cut file has left."""
     file.filehandle.seek(file.pages.next_page_offset or 0)
     return file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize)
 

@@ -64,7 +64,7 @@ class KeyFrame(NamedTuple):
 
     pts: int  # when it is shown
     dts: int  # when it is decoded, by which most containers seek
-    recording: int = 0  # by whose clock those two are
+    recording: int = 0  # the recording whose clock gives those two times
     position: int | None = None  # its byte in the file
 
 
@@ -169,7 +169,7 @@ class Video:
 
     @property
     def upright_aspect(self) -> Fraction | None:
-        """Of a pixel, once the picture is turned."""
+        """The aspect ratio of a pixel, once the picture is turned."""
         return 1 / self.pixel_aspect if self.pixel_aspect and self.orientation >= 5 else self.pixel_aspect
 
     @property

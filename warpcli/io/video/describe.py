@@ -83,7 +83,7 @@ def _unkept_data(side_data: dict[str, bytes]) -> list[str]:
 
 
 def _other_tracks(path: str, picture: Any, told: str) -> tuple[tuple[str, ...], list[str], bool]:
-    """The kinds that an output may keep, the names of those that none does, and whether they must be searched for."""
+    """The kinds of track that an output may keep, the names of those that none keeps, and whether any start late."""
     container = picture.container
     has_more = len(re.findall(r"^ *Stream #\d+:\d+", told, re.MULTILINE)) > len(container.streams)
     has_unheard = any(track.codec_context and not track.codec_context.rate for track in container.streams.audio)

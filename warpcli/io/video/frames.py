@@ -64,12 +64,12 @@ def plane_format(layout: av.VideoFormat, chroma_location: str, matrix: int, full
 
 
 def planar_name(layout: av.VideoFormat, form: PlaneFormat) -> str:
-    """Of the pixel format that has a layout's samples in plain planes."""
+    """The name of the pixel format that has a layout's samples in plain planes."""
     return layout.name.replace("be", "le") if is_grey(layout) else form.name(has_alpha(layout))
 
 
 def fit(video: Video, frame: av.VideoFrame) -> av.VideoFrame:
-    """To the size and the pixel format of the video's first frame. Its range and matrix stay its own."""
+    """Gives a frame the size and the pixel format of the video's first. Its range and matrix stay its own."""
     _warn_of_changes(video, frame)
     if video.pixel_format == "pal8" and has_clear_entries(frame):
         warn(f"{video.path}: its first frame is opaque, so the alpha of later ones was left out")

@@ -40,7 +40,7 @@ def refusal(container: str, encoder: str) -> str:
 
 
 def signalled(colours: Colours, container: str, encoder: str) -> Colours:
-    """With the matrix and the range by which the file will be read, to which its samples must be converted."""
+    """The colours, with the matrix and the range that readers of the file will assume. Its samples must match them."""
     holds_range = container == Y4M or encoder.startswith(_WITH_RANGE)
     holds_range |= container in MATROSKAS and encoder in _WITH_MATROSKAS_RANGE
     levels = 1 if colours.range == FULL_RANGE and not holds_range else colours.range

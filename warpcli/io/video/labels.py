@@ -62,7 +62,7 @@ class Labels(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """Of what it has, for a message. A time of making, and a timecode of 0, are too usual to be named."""
+        """The names of what it has, for a message. A creation time and a timecode of 0 are too usual to be named."""
         timecode = (self.timecode or "").strip("0:;")
         has = {"timecode": timecode, "chapters": self.chapters, "tags": self.tags.keys() - {"creation_time"}}
         of_the_track = [name for name in _tag_names(self.picture_tags) if name != _TRACK_TAGS["language"]]
@@ -85,7 +85,7 @@ class Labels(NamedTuple):
         return self._replace(timecode=f"{':'.join(parts.group(1, 2, 3))}{sign}{frame:02}")
 
     def played(self, start: Fraction, speed: Fraction) -> "Labels":
-        """By a clock that is 0 at `start`, for a video that is played at a speed."""
+        """Moves the chapters to their times in a video that begins at `start` and is played at `speed`."""
         chapters = [
             Chapter((first - start) / speed, (last - start) / speed, tags) for first, last, tags in self.chapters
         ]
@@ -155,7 +155,7 @@ def track_names(tracks: Iterable[Any]) -> Counter[str]:
 
 
 def _tag_names(tags: Mapping[str, str]) -> list[str]:
-    """Of a track's, for a message. Nobody misses a handler's name."""
+    """The names of a track's tags, for a message. Nobody misses a handler's name."""
     own = (key for key in _lower(tags) if key != "handler_name" and key.rpartition("-")[0] not in tags)
     return [_TRACK_TAGS.get(key, f"track tag {key}") for key in own]
 

@@ -38,7 +38,7 @@ class Light(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """Of what it has, for a message."""
+        """The names of what it has, for a message."""
         return ["HDR light levels"] * bool(self.levels) + ["HDR mastering display"] * bool(self.display)
 
     def parameters(self, encoder: str) -> list[str]:

@@ -97,7 +97,7 @@ class VideoOutput:
 
     @property
     def is_old(self) -> bool:
-        """It has no tags, so it must be what players assume."""
+        """Whether it has no colour tags, so that its colours must be what players assume."""
         return self.container == "avi" or self.codec.encoder in ("mpeg4", "mjpeg")
 
     @cached_property
@@ -131,7 +131,7 @@ class VideoOutput:
         return self.colours._replace(matrix=0 if layout.is_rgb else self.colours.matrix, range=FULL_RANGE)
 
     def chroma_location(self, layout: av.VideoFormat) -> str:
-        """The source's, unless the codec has one of its own, or the chroma has to be resampled anyway."""
+        """The source's location, unless the codec has one of its own, or the chroma has to be resampled anyway."""
         fixed = {"mjpeg": "center", "mpeg1video": "center", "mpeg2video": "left", "mpeg4": "left"}
         source, location = self.source, "left"
         if source and (source.orientation == 1 or self.turn != 1):
@@ -167,7 +167,7 @@ class VideoOutput:
 
     @property
     def keeps_timestamps(self) -> bool:
-        """Else it has a constant rate."""
+        """Whether each frame keeps its time in the source. If not, the output has a constant rate."""
         has_one_rate = self.container in (Y4M, *UNTIMED) or self.codec.encoder in ONE_RATE_ENCODERS
         return bool(self.source) and not (self.is_restamped or has_one_rate)
 
@@ -187,7 +187,7 @@ class VideoOutput:
 
     @property
     def holds_light(self) -> bool:
-        """In the container, where most players look for HDR's data."""
+        """Whether HDR's light levels can go in the container, where most players look for them."""
         return self.holds_rotation and self.codec.encoder in FOURCCS
 
     @property

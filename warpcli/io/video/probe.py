@@ -164,7 +164,7 @@ def _damage(scan: _Scan, stream: Any, path: str, rate: Fraction) -> int | None:
 
 
 def _place_of(byte: int, key_frames: list[KeyFrame], clock: Clock, times: list[int]) -> str:
-    """For a message: by the last key frame up to that byte."""
+    """Says where a byte lies in the video, for a message, by the last key frame up to it."""
     key = next((key for key in reversed(key_frames) if (key.position or 0) <= byte), None)
     return f"after frame {bisect_left(times, clock.closed_up(key.recording, key.pts)) + 1:,}" if key else "at its start"
 

@@ -49,7 +49,7 @@ def open_input(path: str, searched: bool = False, **options: str) -> Any:
 
 
 def _demuxer_options(path: str) -> dict[str, str]:
-    """Only its own, since PyAV warns of any that are unused."""
+    """Only the options of this file's demuxer, since PyAV warns of any that are unused."""
     with Path(path).open("rb") as file:
         head = file.read(HEAD_BYTES)
     if re.match(ISO, head, re.DOTALL):
@@ -60,7 +60,7 @@ def _demuxer_options(path: str) -> dict[str, str]:
 
 @contextlib.contextmanager
 def picture_stream(path: str, max_pixels: int) -> Iterator[Any]:
-    """The caller holds each frame to the limit. FFmpeg's own, which has no message, refuses those far past it."""
+    """The caller checks each frame against `max_pixels`. FFmpeg gives no reason, so its own limit is set far higher."""
     limit = {"max_pixels": str(min(max(2 * max_pixels, _AMPLE_PIXELS), 2**31 - 1))}
     with failing_as(path, DAMAGED), open_input(path, False, **limit) as container:
         stream = picture_of(container)
@@ -71,7 +71,7 @@ def picture_stream(path: str, max_pixels: int) -> Iterator[Any]:
 
 
 def packets_of(container: Any, *streams: Any) -> Iterator[Any]:
-    """Those that hold anything. At the file's end, PyAV may trip over a track that FFmpeg met on the way."""
+    """The packets that are not empty. At the file's end, PyAV may trip over a track that FFmpeg met on the way."""
     with contextlib.suppress(IndexError):
         yield from (packet for packet in container.demux(*streams) if packet.size)
 
@@ -93,7 +93,7 @@ def is_item(stream: Any) -> bool:
 
 
 def summary(container: Any) -> str:
-    """FFmpeg's own. It alone shows a crop for display, and the tracks and codecs that were met after the start."""
+    """FFmpeg's description of a file. It alone shows a crop for display, and tracks and codecs that start late."""
     with talkative():
         return container.dumps_format()
 

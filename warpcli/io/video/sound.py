@@ -24,7 +24,7 @@ _SLACK_S = Fraction(1, 50)  # timestamps may stray this far before the sound is 
 
 
 def plans(source: Any, container: str, master: bool, video: Video, speed: Fraction) -> Iterator[Plan]:
-    """The best first. For a `master`, sound without loss stays so."""
+    """The ways to carry a track, the best first. For a `master`, lossless sound stays lossless."""
     coder, jumps = source.codec_context, video.clock.jumps
     # MP4 can hold PCM too, but no browser plays it.
     browser_refuses = container == "mp4" and coder.name.startswith("pcm") and not master
@@ -60,14 +60,14 @@ def can_decode(source: Any, video: Video) -> bool:
 
 
 def _layouts(own: av.AudioLayout) -> list[str]:
-    """Those with as many channels that a lossy codec may take. Players know 5.1 only with its speakers at the back."""
+    """The layouts of as many channels to try with a lossy codec. Players know 5.1 only with rear speakers."""
     count = own.nb_channels
     names = [own.name.removesuffix("(side)")] * _is_named(own) + [{3: "3.0", 4: "quad"}.get(count, f"{count}c")]
     return names if count <= _MOST_LOSSY_CHANNELS else []
 
 
 def _is_named(layout: av.AudioLayout) -> bool:
-    """Else nothing says where its speakers stand, and FFmpeg cannot mix it."""
+    """Whether the layout says where its speakers stand. FFmpeg cannot mix one that does not."""
     return not re.search("channels|ambisonic", layout.name)
 
 

@@ -16,7 +16,7 @@ _FIELDS_BEFORE_TEXT = 8  # FFmpeg decodes every cue to a line of ASS
 
 
 def plans(source: Any, container: str) -> Iterator[Plan]:
-    """The best first."""
+    """The ways to carry a track, the best first."""
     if container in _TEXT_CODECS:
         yield partial(Copy, source)
         if source.codec_context.codec.text_sub:

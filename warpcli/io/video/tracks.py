@@ -74,7 +74,7 @@ class Tracks:
         carrier.stream.disposition = source.disposition.value
 
     def copy_until(self, time: Fraction | None) -> None:
-        """To a time in the output, or to the end."""
+        """Carries the packets up to a time in the output, or to the end for None."""
         for packet in self._packets:
             if carrier := self._carriers.get(packet.stream.index):
                 is_reached = time is not None and packet.pts is not None and start_of(packet) > time * self._speed
@@ -121,7 +121,7 @@ def _opening(packets: Iterator[Any], indices: set[int]) -> list[Any]:
 
 
 def _packets(video: Video, source: Any, streams: list[Any], window: Window) -> Iterator[Any]:
-    """Timed from the window's start, from a little before that until its end."""
+    """The packets from a little before the window to its end, with times that count from its start."""
     if not streams:
         return
     # A subtitle may have been showing for any length of time.

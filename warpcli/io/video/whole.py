@@ -70,7 +70,7 @@ def _iso(file: BinaryIO, size: int, head: bytes) -> int:
 
 
 def _element(head: bytes, enters: bool = False) -> int:
-    """Its length, or only its head's for a segment or a cluster that is entered."""
+    """The length of a Matroska element. With `enters`, that of a segment or a cluster is only its head's."""
     start = 9 - head[0].bit_length()
     if start > 4:
         return 0
@@ -90,7 +90,7 @@ def _matroska(file: BinaryIO, size: int, head: bytes) -> int:
 
 
 def damage_in_matroska(path: str) -> int | None:
-    """Where its chain of blocks breaks, before its declared end or before a cluster, from which FFmpeg goes on."""
+    """The byte at which the chain of blocks breaks, if it does. FFmpeg silently goes on from the next cluster."""
     with Path(path).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         size = _matroska(file, len(data), file.read(HEAD_BYTES))
         end, last = _walk(file, size, 0, partial(_element, enters=True))
