@@ -38,7 +38,8 @@ def files(cli, monkeypatch):
         "small_edited.png",
     ):
         io.write_image(name, frame)
-    io.write_image("mask.png", np.eye(48, 64, dtype=np.uint8))
+    for name in ("mask.png", "mask3.png"):
+        io.write_image(name, np.eye(48, 64, dtype=np.uint8))
     for name in ("flow", "flow10", "ab", "ba", "estimate", "truth"):
         io.write_flow(f"{name}.flo", flow)
     np.save("features.npy", noise((6, 8, 2), np.float32))
@@ -61,6 +62,12 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+def anchors(page):
+    """As GitHub makes them from the headings, without punctuation."""
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_examples_and_links(cli, page):
     shutil.copy(model_files.BUNDLED["detail"], "look.safetensors")
@@ -70,9 +77,7 @@ def test_a_pages_examples_and_links(cli, page):
     for name, section in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
         assert target.is_file()
-        assert not section or section in [
-            title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-        ]
+        assert not section or section in anchors(target)
 
 
 @pytest.mark.parametrize("name", dict(commands()))
