@@ -4,7 +4,7 @@ TORCH ?= torch==2.13.0
 EXTRAS ?= test
 BIN := .venv/bin
 
-.PHONY: demo test lint setup sanitize-cpu sanitize-gpu
+.PHONY: demo test lint setup sanitize-cpu sanitize-gpu test-oldest test-newest test-install test-arm test-windows
 
 demo: setup
 	@mkdir -p demo
@@ -46,3 +46,19 @@ sanitize-cpu: setup
 
 sanitize-gpu: setup
 	PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 $(BIN)/python $(SANITIZED) -m gpu
+
+# Other versions, ways of installing and systems, each in an environment of its own. ARGS goes to pytest.
+test-oldest: $(BIN)/uv
+	PYTHON=$(PYTHON) tests/systems/versions.sh lowest-direct cuda12 $(ARGS)
+
+test-newest: $(BIN)/uv
+	PYTHON=$(PYTHON) tests/systems/versions.sh highest cuda $(ARGS)
+
+test-install: $(BIN)/uv
+	PYTHON=$(PYTHON) tests/systems/install.sh
+
+test-arm test-windows: test-%: $(BIN)/uv
+	tests/systems/$*.sh $(ARGS)
+
+$(BIN)/uv: | .venv/.ready
+	$(BIN)/python -m pip install -q uv

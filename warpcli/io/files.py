@@ -78,7 +78,7 @@ def read_file(path: PathLike) -> memoryview:
 
 def as_text(data: memoryview) -> str:
     """UTF-8, unless a byte order mark says otherwise. A byte that does not fit becomes U+FFFD."""
-    import webencodings  # type: ignore[import-untyped]
+    import webencodings
 
     return webencodings.decode(bytes(data), "utf-8")[0]
 

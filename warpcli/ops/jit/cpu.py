@@ -131,10 +131,12 @@ def _compile(command: list[str], kernel: Kernel) -> bytes:
             source, library = Path(folder, "kernel.cpp"), Path(folder, f"kernel{library_suffix()}")
             source.write_bytes(kernel.unit)
             command = [*command, f"-I{SOURCE_ROOT}", str(source), "-o", str(library)]
-            result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+            result = subprocess.run(
+                command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", check=False
+            )
             if result.returncode == 0:
                 return library.read_bytes()
-            message = result.stdout.decode(errors="replace").strip() or f"exit status {result.returncode}"
+            message = result.stdout.strip() or f"exit status {result.returncode}"
     except OSError as error:
         message = str(error)
     raise BuildError(f"{command[0]} could not build {kernel.source}. {advice}. It said:\n{message}")
