@@ -5,7 +5,7 @@ import pytest
 from tests.helpers import ROOT
 
 # Each may import only from those after it; and ops and io do not know each other.
-LAYERS = ["cli", "bench", "run", "clips", "enhance", "flow", "nn", "ops", "io"]
+LAYERS = ["cli", "jobs", "bench", "run", "clips", "enhance", "flow", "nn", "ops", "io"]
 
 
 def imported_layers(source, package):

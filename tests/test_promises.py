@@ -18,7 +18,7 @@ import typer
 
 import warpcli
 from tests.helpers import uniform_flow, write_flows, write_frames
-from warpcli import flow, io, nn, ops
+from warpcli import flow, io, jobs, nn, ops
 from warpcli.cli.app import build_app
 from warpcli.enhance import training
 from warpcli.enhance.network import Config
@@ -29,7 +29,7 @@ RAMP = np.arange(48, dtype=np.uint8).reshape(4, 4, 3) * 5
 
 
 def python_interface():
-    for module in (warpcli, io, ops, nn, flow):
+    for module in (warpcli, io, ops, nn, flow, jobs):
         for name in module.__all__:
             yield (title := f"{module.__name__}.{name}")
             thing = getattr(module, name)

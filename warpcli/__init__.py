@@ -1,7 +1,8 @@
 """Optical-flow warping, bilateral grids and channel shifts on JIT-compiled GPU and CPU kernels.
 
 The public API is what `__all__` lists here and in `warpcli.ops` (NumPy), `warpcli.nn` (torch),
-`warpcli.flow` (both) and `warpcli.io` (files). Every other module is internal.
+`warpcli.flow` (both), `warpcli.io` (files) and `warpcli.jobs` (whole videos and folders).
+Every other module is internal.
 """
 
 from warpcli.errors import WarpcliError

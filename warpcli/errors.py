@@ -59,6 +59,14 @@ _WAYS_OUT = {
 }
 
 
+# An install may leave these out on purpose: see docs/install.md.
+_PACKAGES = {"torch": "torch", "cv2": "opencv-python-headless"}
+
+
+def _missing_package(error: BaseException) -> str | None:
+    return _PACKAGES.get(error.name or "") if isinstance(error, ModuleNotFoundError) else None
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """OpenCV has an error of its own for it, and so has a library that there is no room to load."""
     if isinstance(error, ImportError):
@@ -70,13 +78,15 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def is_for_the_user(error: BaseException) -> bool:
     """Any other is a bug, and keeps its traceback."""
-    return isinstance(error, WarpcliError | OSError) or is_out_of_memory(error)
+    return isinstance(error, WarpcliError | OSError) or is_out_of_memory(error) or bool(_missing_package(error))
 
 
 def describe(error: BaseException) -> str:
     """A message for any error that is not a bug: the file, the cause and the way out."""
     if is_out_of_memory(error):
         return "out of memory. Use smaller frames, or fewer at a time with -j"
+    if package := _missing_package(error):
+        return f"this needs {package}, which is not installed: pip install {package}"
     if isinstance(error, OSError) and error.strerror and error.filename:
         cause = f"{os.fsdecode(error.filename)}: {error.strerror[0].lower()}{error.strerror[1:]}"
         return f"{cause}. {_WAYS_OUT[error.errno]}" if error.errno in _WAYS_OUT else cause

@@ -1,4 +1,4 @@
-"""NumPy makes a whole array at each step of a formula. Those of a strip take no memory, and stay in the cache."""
+"""NumPy makes a whole array at each step of a formula. For a strip of rows, those are small and stay in the cache."""
 
 import numpy as np
 

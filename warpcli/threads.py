@@ -76,8 +76,9 @@ class Threads:
         self._closed = True
         for _ in self._threads:
             self._calls.put(None)
-        for thread in self._threads if wait else ():
-            thread.join()
+        if wait:
+            for thread in self._threads:
+                thread.join()
 
     def _add_thread(self) -> None:
         thread = threading.Thread(target=self._serve, name=self._name, daemon=True)
@@ -90,7 +91,10 @@ class Threads:
 
     def _serve(self) -> None:
         while task := self._calls.get():
-            task[0].cancel() if self._closed else _settle(*task)
+            if self._closed:
+                task[0].cancel()
+            else:
+                _settle(*task)
             del task  # or an idle thread would keep a frame alive
             self._idle.release()
 
@@ -102,7 +106,7 @@ def _settle(future: Future[Result], call: Callable[[], Result]) -> None:
         future.set_exception(error)
 
 
-def in_turn(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def one_at_a_time(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """For work that is dozens of small NumPy calls. Each yields the interpreter lock, and threads that run such work
     side by side spend longer in waking each other than in working."""
 

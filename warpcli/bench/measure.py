@@ -38,7 +38,7 @@ def _on_host(call: Call) -> float:
 
 def _on_gpu(calls: Sequence[Call]) -> float:
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    # Cycles in which the host queues the calls, so that its time is not counted.
+    # The GPU idles for this many cycles while the host queues the calls, so that the host's time is not counted.
     torch.cuda._sleep(4_000_000 * len(calls))
     start.record()
     for call in [*calls, *calls]:

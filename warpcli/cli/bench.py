@@ -11,7 +11,8 @@ import typer
 
 from warpcli import __version__
 from warpcli.cli import terminal
-from warpcli.cli.options import AsJson, Device, Overwrite, Quiet, torch_device
+from warpcli.cli.options import AsJson, Device, Overwrite, Quiet
+from warpcli.cli.parsing import torch_device
 from warpcli.errors import DeviceError, FileError
 from warpcli.io.files import write_file
 from warpcli.run.disk import Disk
@@ -26,7 +27,8 @@ def command(
         typer.Option(metavar="WxH", help="1920x1080 by default; 56x56 for the shift, 256x112 for correlation."),
     ] = None,
     dtype: Annotated[
-        Literal["uint8", "uint16", "float16", "bfloat16", "float32", "float64"], typer.Option(help="Of the images.")
+        Literal["uint8", "uint16", "float16", "bfloat16", "float32", "float64"],
+        typer.Option(help="The images' data type."),
     ] = "float32",
     channels_last: Annotated[bool, typer.Option("--channels-last", help="Interleave the channels.")] = False,
     compiled: Annotated[bool, typer.Option("--compile", help="Also time torch.compile, which takes a while.")] = False,

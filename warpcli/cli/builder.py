@@ -14,24 +14,22 @@ from warpcli.cli import summary, terminal
 from warpcli.cli.options import ReadOptions
 from warpcli.clips import Clip, pairing
 from warpcli.clips.colour import Rgb
-from warpcli.clips.motion import Flows
-from warpcli.clips.reading import Decoded, Files, Pictures, Unpacked, metadata_of
+from warpcli.clips.flow_reading import Flows
+from warpcli.clips.reading import Decoded, Files, Pictures, Unpacked
 from warpcli.errors import DeviceError
-from warpcli.io import images, omissions, sequences
+from warpcli.io import omissions, sequences
 from warpcli.io.files import PIPE
 from warpcli.io.flows import FlowOptions
-from warpcli.io.images.metadata import Metadata
 from warpcli.io.kinds import FLOWS, FRAMES, Kind
 from warpcli.io.listings import Listing
 from warpcli.io.paths import shared_folder
+from warpcli.run import notes, tuning
 from warpcli.run.job import Job
 from warpcli.run.leftovers import Leftovers
-from warpcli.run.outputs import Names, Output
+from warpcli.run.outputs import Output
 from warpcli.run.report import Report
 from warpcli.run.runner import Run
-from warpcli.run.sinks import FileSink, Sink, VideoSink, video_output
-
-_LOSSY = [suffix for suffix, image_format in images.SUFFIXES.items() if image_format.lossy]
+from warpcli.run.sinks import Sink, open_sink, video_output
 
 
 class JobBuilder:
@@ -142,17 +140,13 @@ class JobBuilder:
         """`inputs` has each role's clip, paired with the outputs. `clips` has what is written, by the same names."""
         paired = {role: clip for role, clip in inputs.items() if clip}
         source = paired["source"]
-        wanted = pairing.numbered(source, *self._span) if self._span else range(len(source))
+        wanted = pairing.indices_between(source, *self._span) if self._span else range(len(source))
         sinks = [self._sink(role, clip, wanted) for role, clip in clips.items() if clip and role in self._outputs]
-        return Run(Job(self._title, paired, sinks, scores), wanted, self._settings, self._leftovers.passed_over)
+        return Run(Job(self._title, paired, sinks, scores), wanted, self._settings, self._leftovers.files)
 
     def _sink(self, role: str, clip: Clip, wanted: Sequence[int]) -> Sink:
-        output, source = self._outputs[role], next(iter(self._listings.values()))
-        name = output.settle(source, single=clip.timeline.form == "file")
-        if output.is_video(name):
-            still = metadata_of(clip, wanted[0], self._options.max_pixels) if role == "output" else Metadata()
-            return VideoSink(role, clip, video_output(name, self._encoding, clip.timeline, still))
-        return FileSink(role, clip, Names.of(clip, output, name, len(wanted)), self._quality)
+        output, source = self._outputs[role], next(iter(self._listings.values()))  # a command reads its source first
+        return open_sink(role, clip, output, source, wanted, self._encoding, self._quality, self._options.max_pixels)
 
     def survey(self, source: Clip, scores: Clip) -> list[dict[str, Any]]:
         """Each frame's scores, from a pass that writes nothing. It covers every shard and range, so that all agree."""
@@ -171,7 +165,7 @@ class JobBuilder:
         """`show` prints a command's own results."""
         run = self.check(inputs, scores, **clips)
         report = run.report
-        for note in (*report.job.notes(), *self.notes, *self._unused(run)):
+        for note in (*notes.of_job(report.job), *self.notes, *self._unused(run)):
             terminal.warn(note)
         try:
             self._watch(run)
@@ -183,7 +177,7 @@ class JobBuilder:
             if any(sink.folder for sink in report.job.sinks):
                 advice = "" if report.job.is_piped else ". Add --resume to finish the rest"
                 terminal.say("stopped:", f"every output that was written is whole{advice}")
-            for sink in (sink for sink in report.job.videos if sink.output.path != PIPE):
+            for sink in (sink for sink in report.job.video_sinks if sink.output.path != PIPE):
                 terminal.say("stopped:", f"{sink.name} was not written")
             raise
 
@@ -191,7 +185,7 @@ class JobBuilder:
             report.save(Path(path))
         if self._options.timings == PIPE:
             print(report.as_json(), end="")
-        if show:
+        elif show:  # the timings hold the same scores, and nothing may follow their JSON
             show(report)
         summary.show(report, self._options.quiet)
         if report.failures:
@@ -199,25 +193,18 @@ class JobBuilder:
 
     def _unused(self, run: Run) -> Iterator[str]:
         """A warning for each option that applies to no output, and one for the files that are passed over."""
-        job = run.report.job
-        if self._encoding.pixel_format and not job.videos:
-            yield "--pixel-format is for a video, so it does not apply to these outputs"
-        if self._suffix and not job.sinks[0].path(0).lower().endswith(self._suffix):
-            yield f"--to {self._suffix} does not apply, since {job.sinks[0].name} names its own format"
-        if self._quality:
-            self.applies_only_to(_LOSSY, f"--quality is for {' '.join(_LOSSY)}, so it does not apply to these outputs")
-        for suffixes, note in self._limits:
-            if run.paths and not any(path.lower().endswith(tuple(suffixes)) for path in run.paths):
-                yield note
+        yield from notes.of_unused_options(run.report.job, run.paths, self._encoding, self._suffix, self._quality)
+        yield from (note for suffixes, note in self._limits if notes.none_ends_in(run.paths, suffixes))
         if passed_over := omissions.warning(self._listings.values(), run.paths, self._leftovers.folders):
             yield passed_over
 
     def _watch(self, run: Run, warn: bool = True) -> None:
+        tuning.for_frames()
         total, warned = None if run.is_endless else len(run.indices), set[str]()
         with run.outcomes() as outcomes, terminal.progress(total, "frames", self._options.quiet) as advance:
             for outcome in outcomes:
-                for warning in outcome.warnings if warn else ():
-                    if warning not in warned:
+                for warning in outcome.warnings:
+                    if warn and warning not in warned:
                         warned.add(warning)
                         terminal.warn(warning)
                 if outcome.is_wanted:

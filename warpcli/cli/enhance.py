@@ -57,31 +57,31 @@ def command(
         raise typer.BadParameter("a LUT is applied by slice, as in: warpcli slice photo.jpg look.cube")
     output, model_file = Output(options.output, "enhanced"), None if like else model_files.locate(model or "auto")
     names = {"source": source, "edited": like, "model": str(model_file) if model_file else None}
-    job = JobBuilder("enhance", options, names, output=output)
-    frames = whole(job.source(for_kernel=strength > 0))
+    builder = JobBuilder("enhance", options, names, output=output)
+    frames = whole(builder.source(for_kernel=strength > 0))
     video, needs_srgb = frames.timeline.video, bool(model_file and strength and model_files.is_bundled(model_file))
     if video and needs_srgb:
         with naming(video.path):
             light.refuse_hdr(video.metadata)
         if light.is_tagged_linear(video.metadata):
-            frames = job.pictures("source")
+            frames = builder.pictures("source")
 
     uploaded, edited, models = Uploaded(frames), None, None
     looks: Clip
     if like:
-        copies = job.pictures("edited")
+        copies = builder.pictures("edited")
         if copies.timeline.form == "file" and len(frames) > 1:
             raise FileError(like, f"is one copy for many frames. {WHAT_LIKE_IS_FOR}")
         looks = FittedLooks(frames, edited := match(copies, frames), to_apply=True)
     else:
-        models = match(job.files("model", Kind("model", []), model_files.read_model), frames)
+        models = match(builder.files("model", Kind("model", []), model_files.read_model), frames)
         is_video = bool(video) or output.is_video(options.output or "")
         meterings: Clip = Metered(uploaded, models, needs_srgb, is_video)
         if is_video:
             meterings = steadied(meterings, float(video.rate if video else options.encoding().fps or USUAL_RATE))
         looks = Looks(meterings)
     enhanced = Enhanced(uploaded, looks, needs_srgb, strength, keep_colour)
-    job.run(
+    builder.run(
         {"source": frames, "edited": edited, "model": models},
         output=Compared(enhanced, frames) if compare else enhanced,
     )

@@ -10,7 +10,7 @@ from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import FileOptions, with_options
 from warpcli.clips.fit import FitScores, FittedLooks, GridFiles
 from warpcli.clips.grade import Graded, GradeScores, Swatches
-from warpcli.clips.pairing import match, numbered, whole
+from warpcli.clips.pairing import indices_between, match, whole
 from warpcli.io import cubes
 from warpcli.run.outputs import Output
 
@@ -25,9 +25,7 @@ def command(
     *,
     is_global: Annotated[
         bool,
-        typer.Option(
-            "--global", help="Fit one look with no place in it, for other pictures. Many pairs make a better one."
-        ),
+        typer.Option("--global", help="Fit a look that depends only on colour, so that it suits other pictures."),
     ] = False,
     size: Annotated[
         str | None, typer.Option(metavar="WxHxD", help="The grid's cells and bins; by default 16 pixels a cell, and 8.")
@@ -53,22 +51,22 @@ def command(
 
 def _fit_grids(names: dict[str, str], size: "GridSize | None", options: FileOptions) -> None:
     output = Output(options.output, "grid", ".npy", (".npy",), may_be_video=False)
-    job = JobBuilder("fit", options, names, output=output)
-    frames = whole(job.pictures("source"))
-    edited = match(job.pictures("edited"), frames)
+    builder = JobBuilder("fit", options, names, output=output)
+    frames = whole(builder.pictures("source"))
+    edited = match(builder.pictures("edited"), frames)
     looks = FittedLooks(frames, edited, False, size)
-    job.run({"source": frames, "edited": edited}, FitScores(frames, edited, looks), output=GridFiles(looks))
+    builder.run({"source": frames, "edited": edited}, FitScores(frames, edited, looks), output=GridFiles(looks))
 
 
 def _fit_global(names: dict[str, str], options: FileOptions) -> None:
     """There is one output, so --frames chooses among the pairs."""
     output = Output(options.output, "look", cubes.SUFFIX, (cubes.SUFFIX, ".npy"), may_be_video=False)
-    job = JobBuilder("fit", dataclasses.replace(options, frames=None), names, output=output)
-    frames, span = job.pictures("source"), options.span()
-    swatches = Swatches(frames, match(job.pictures("edited"), frames))
+    builder = JobBuilder("fit", dataclasses.replace(options, frames=None), names, output=output)
+    frames, span = builder.pictures("source"), options.span()
+    swatches = Swatches(frames, match(builder.pictures("edited"), frames))
     is_cube = not (options.output or "").lower().endswith(".npy")
-    grade = Graded(swatches, numbered(frames, *span, "has no frame") if span else range(len(frames)), is_cube)
-    job.run({"source": grade}, GradeScores(grade), output=grade)
+    grade = Graded(swatches, indices_between(frames, *span, "has no frame") if span else range(len(frames)), is_cube)
+    builder.run({"source": grade}, GradeScores(grade), output=grade)
 
 
 def _parse_size(text: str) -> "GridSize":

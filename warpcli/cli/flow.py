@@ -14,9 +14,9 @@ from warpcli.cli.options import (
     Flows,
     JobOptions,
     VideoOptions,
-    check_finite,
     with_options,
 )
+from warpcli.cli.parsing import check_finite
 from warpcli.clips import Clip
 from warpcli.clips import flow as clips
 from warpcli.clips.estimation import EstimatedFiles, Estimates
@@ -38,13 +38,11 @@ Container = Annotated[
 ]
 
 
-def _flow_output(name: str | None, tag: str, to: str) -> Output:
-    return Output(name, tag, f".{to}", flows.SUFFIXES, may_be_video=False)
-
-
-def _note_stmap(job: JobBuilder, written: FlowFormat | None) -> None:
+def _note_stmap(builder: JobBuilder, written: FlowFormat | None) -> None:
     if written == "stmap":
-        job.applies_only_to(flows.STMAP_SUFFIXES, "an ST-map is an .exr, a .tif or a .png, so these are plain flows")
+        builder.applies_only_to(
+            flows.STMAP_SUFFIXES, "an ST-map is an .exr, a .tif or a .png, so these are plain flows"
+        )
 
 
 @command.command(no_args_is_help=True)
@@ -65,23 +63,23 @@ def estimate(
 
     Example: warpcli flow estimate clip.mp4 -o flows --backward back
     """
-    job = JobBuilder(
+    builder = JobBuilder(
         "flow estimate",
         options,
         {"source": source, "second": second},
-        output=_flow_output(options.output, "flow", to),
-        backward=_flow_output(backward, "backward", to) if backward else None,
+        output=Output.of_flows(options.output, "flow", f".{to}"),
+        backward=Output.of_flows(backward, "backward", f".{to}") if backward else None,
     )
-    frames, written = job.pictures("source", many=not second), FlowOptions(flow_format)
-    _note_stmap(job, flow_format)
+    frames, written = builder.pictures("source", many=not second), FlowOptions(flow_format)
+    _note_stmap(builder, flow_format)
     b: Clip
     if second:
-        a, b = whole(frames), match(job.pictures("second"), frames, offset="accept")
+        a, b = whole(frames), match(builder.pictures("second"), frames, offset="accept")
     else:
         a, b = consecutive(frames, instead="a second one, or a folder or a video")
     estimates = Estimates(a, b, bool(backward), preset)
     forward, back = EstimatedFiles(a, estimates, False, written), EstimatedFiles(b, estimates, True, written)
-    job.run({"source": a, "second": b}, output=forward, backward=back)
+    builder.run({"source": a, "second": b}, output=forward, backward=back)
 
 
 @command.command(no_args_is_help=True)
@@ -92,7 +90,10 @@ def show(
     max_flow: Annotated[
         float | None,
         typer.Option(
-            min=1e-6, callback=check_finite, metavar="PIXELS", help="Full colour; by default the job's longest vector."
+            min=1e-6,
+            callback=check_finite,
+            metavar="PIXELS",
+            help="The length that is drawn in full colour. By default it is that of the job's longest vector.",
         ),
     ] = None,
     legend: Annotated[bool, typer.Option("--legend", help="Draw the wheel and its scale in a corner.")] = False,
@@ -104,12 +105,12 @@ def show(
 
     Example: warpcli flow show flows -o flows.mp4 --legend
     """
-    job = JobBuilder("flow show", options, {"source": flow}, output=Output(options.output, "colour", ".png"))
-    source = whole(job.flows("source", reading.flow_options))
+    builder = JobBuilder("flow show", options, {"source": flow}, output=Output(options.output, "colour", ".png"))
+    source = whole(builder.flows("source", reading.flow_options))
     if max_flow is None:
-        job.check({"source": source}, output=source)  # so that a refusal does not come after a long survey
-        max_flow = max((row["longest"] for row in job.survey(source, clips.Longest(source))), default=0)
-    job.run({"source": source}, output=clips.Drawn(source, max_flow, legend, arrows))
+        builder.check({"source": source}, output=source)  # so that a refusal does not come after a long survey
+        max_flow = max((row["longest"] for row in builder.survey(source, clips.Longest(source))), default=0)
+    builder.run({"source": source}, output=clips.Drawn(source, max_flow, legend, arrows))
 
 
 @command.command(no_args_is_help=True)
@@ -131,12 +132,12 @@ def convert(
     """
     if out and options.output:
         raise typer.BadParameter("give the output once, after the flow or with -o")
-    job = JobBuilder(
-        "flow convert", options, {"source": flow}, output=_flow_output(out or options.output, "converted", to)
+    builder = JobBuilder(
+        "flow convert", options, {"source": flow}, output=Output.of_flows(out or options.output, "converted", f".{to}")
     )
-    source = whole(job.flows("source", reading.flow_options))
-    _note_stmap(job, to_format)
-    job.run({"source": source}, output=clips.Converted(source, FlowOptions(to_format or reading.flow_format)))
+    source = whole(builder.flows("source", reading.flow_options))
+    _note_stmap(builder, to_format)
+    builder.run({"source": source}, output=clips.Converted(source, FlowOptions(to_format or reading.flow_format)))
 
 
 @command.command(no_args_is_help=True)
@@ -146,11 +147,13 @@ def chain(flow: Flows, *, to: Container = "flo", reading: FlowReading, options: 
 
     Example: warpcli flow chain flows -o from_first
     """
-    job = JobBuilder("flow chain", options, {"source": flow}, output=_flow_output(options.output, "chained", to))
-    source = job.flows("source", reading.flow_options)
+    builder = JobBuilder(
+        "flow chain", options, {"source": flow}, output=Output.of_flows(options.output, "chained", f".{to}")
+    )
+    source = builder.flows("source", reading.flow_options)
     refuse_gaps(source.timeline)
-    job.notes += doubt_order(source.timeline)
-    job.run({"source": source}, output=clips.Chained(source, FlowOptions(reading.flow_format)))
+    builder.notes += doubt_order(source.timeline)
+    builder.run({"source": source}, output=clips.Chained(source, FlowOptions(reading.flow_format)))
 
 
 command.command(no_args_is_help=True)(flow_reports.info)
@@ -172,12 +175,14 @@ def occlusion(
     Example: warpcli flow occlusion ab.flo ba.flo -o occluded.png
     """
     names = {"source": forward, "backward": backward}
-    job = JobBuilder("flow occlusion", options, names, output=Output(options.output, "occlusion", ".png"))
-    source = whole(job.flows("source", reading.flow_options))
-    every_back = job.flows("backward", reading.flow_options)
+    builder = JobBuilder("flow occlusion", options, names, output=Output(options.output, "occlusion", ".png"))
+    source = whole(builder.flows("source", reading.flow_options))
+    every_back = builder.flows("backward", reading.flow_options)
     back = match_each(every_back, source, offset="accept")  # it may be named after the later frame
     if any(len(every_back.timeline.folders.get(name, ())) > len(own) for name, own in source.timeline.folders.items()):
         first = f"{source.slot(0)} goes with {back.origin(0)}, by name"
-        job.notes.append(f"{first}. If each backward flow is named after the later frame, give only those that belong")
+        builder.notes.append(
+            f"{first}. If each backward flow is named after the later frame, give only those that belong"
+        )
     found = clips.Occlusions(source, back)
-    job.run({"source": source, "backward": back}, clips.OccludedShares(found), output=clips.OcclusionMasks(found))
+    builder.run({"source": source, "backward": back}, clips.OccludedShares(found), output=clips.OcclusionMasks(found))

@@ -36,14 +36,14 @@ def consistency(
     check_stdout(as_json, options)
     if untreated and motion.flows:
         raise typer.BadParameter("give --motion or --flows, not both")
-    job = JobBuilder("flow consistency", options, {"source": source, "motion": untreated, **motion.names})
-    frames = job.pictures("source", many=True)
+    builder = JobBuilder("flow consistency", options, {"source": source, "motion": untreated, **motion.names})
+    frames = builder.pictures("source", many=True)
     firsts, seconds = moving = pairing.consecutive(frames)
     if untreated:
-        moving = pairing.consecutive(_beside(job.pictures("motion", many=True), frames))
-    given = motion.given(job, frames, firsts)
+        moving = pairing.consecutive(_beside(builder.pictures("motion", many=True), frames))
+    given = motion.given(builder, frames, firsts)
     flows = BothWays(firsts, seconds, *given) if given else Estimates(*moving, True, motion.preset)
-    job.run({"source": firsts}, WarpingErrors(firsts, seconds, flows), partial(_show, as_json=as_json))
+    builder.run({"source": firsts}, WarpingErrors(firsts, seconds, flows), partial(_show, as_json=as_json))
 
 
 def _beside(untreated: Clip, frames: Clip) -> Clip:

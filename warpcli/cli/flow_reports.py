@@ -13,7 +13,7 @@ from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import AsJson, FileOptions, FlowFitting, FlowReading, Flows, ReadOptions, with_options
 from warpcli.cli.tables import cell, check_stdout, name_of, rows_of
 from warpcli.clips.flow import Described
-from warpcli.clips.motion import Fitted
+from warpcli.clips.flow_reading import Fitted
 from warpcli.clips.pairing import match_each, whole
 from warpcli.clips.scoring import ErrorMaps, Scored, Whites, match_masks
 from warpcli.flow import scoring
@@ -49,10 +49,10 @@ def info(flow: Flows, *, as_json: AsJson = False, reading: FlowReading, options:
     Example: warpcli flow info flow.flo --json
     """
     check_stdout(as_json, options)
-    job = JobBuilder("flow info", options, {"source": flow})
-    source = whole(job.flows("source", reading.flow_options))
+    builder = JobBuilder("flow info", options, {"source": flow})
+    source = whole(builder.flows("source", reading.flow_options))
     show = partial(_show_info, as_json=as_json, single=source.timeline.form == "file")
-    job.run({"source": source}, Described(source), show)
+    builder.run({"source": source}, Described(source), show)
 
 
 @with_options
@@ -77,16 +77,19 @@ def evaluate(
     """
     check_stdout(as_json, options)
     output = Output(options.output, "error", ".png", may_be_video=False) if options.output else None
-    job = JobBuilder("flow eval", options, {"source": estimate, "truth": truth, "mask": mask}, output=output)
-    ours, every_truth = whole(job.flows("source", reading.flow_options)), job.flows("truth", reading.flow_options)
+    builder = JobBuilder("flow eval", options, {"source": estimate, "truth": truth, "mask": mask}, output=output)
+    ours, every_truth = (
+        whole(builder.flows("source", reading.flow_options)),
+        builder.flows("truth", reading.flow_options),
+    )
     true = match_each(every_truth, ours)
     if len(every_truth) > len(ours):
-        job.notes.append(f"only {len(ours):,} of the {len(every_truth):,} true flows have an estimate")
-    masks = None if mask is None else match_masks(job.pictures("mask"), true)
+        builder.notes.append(f"only {len(ours):,} of the {len(every_truth):,} true flows have an estimate")
+    masks = None if mask is None else match_masks(builder.pictures("mask"), true)
     fitted = Fitted(ours, true, sizing.fitting)
     scores = Scored(fitted, true, Whites(masks) if masks else None)
     show = partial(_show_scores, as_json=as_json)
-    job.run({"source": ours, "truth": true, "mask": masks}, scores, show, output=ErrorMaps(fitted, true))
+    builder.run({"source": ours, "truth": true, "mask": masks}, scores, show, output=ErrorMaps(fitted, true))
 
 
 def _list(cells: Mapping[str, str]) -> None:

@@ -9,7 +9,7 @@ from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import FlowFitting, FlowReading
 from warpcli.clips import Clip, pairing
 from warpcli.clips.colour import Uploaded
-from warpcli.clips.motion import Fitted
+from warpcli.clips.flow_reading import Fitted
 from warpcli.clips.steps import Steps
 from warpcli.flow.estimation import Preset
 
@@ -32,20 +32,20 @@ class MotionOptions(FlowFitting, FlowReading):
         """By role."""
         return dict(zip(("forward", "backward"), self.flows or (), strict=False))
 
-    def given(self, job: JobBuilder, frames: Clip, firsts: Clip) -> list[Clip]:
+    def given(self, builder: JobBuilder, frames: Clip, firsts: Clip) -> list[Clip]:
         """The forward and the backward flows of each pair of `frames`, which start at `firsts`; or none."""
         if not self.flows:
             if (self.flow_options, self.fitting) != (FlowReading().flow_options, FlowFitting().fitting):
                 raise typer.BadParameter("the options for flow files need --flows")
             return []
         if self.preset != type(self).preset:
-            job.notes.append("--preset does not apply, since the flows are given")
-        forward, backward = (job.flows(role, self.flow_options) for role in self.names)
+            builder.notes.append("--preset does not apply, since the flows are given")
+        forward, backward = (builder.flows(role, self.flow_options) for role in self.names)
         paired = pairing.between(frames, firsts, forward, "next"), pairing.between(frames, firsts, backward, "previous")
         return [Fitted(flows, firsts, self.fitting) for flows in paired]
 
-    def steps(self, job: JobBuilder, frames: Clip, *, for_pictures: bool) -> Steps:
+    def steps(self, builder: JobBuilder, frames: Clip, *, for_pictures: bool) -> Steps:
         firsts, seconds = pairing.consecutive(Uploaded(frames))
-        if given := self.given(job, frames, firsts):
+        if given := self.given(builder, frames, firsts):
             return Steps(firsts, seconds, for_pictures, given[0], given[1])
         return Steps(firsts, seconds, for_pictures, preset=self.preset)

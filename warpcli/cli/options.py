@@ -3,120 +3,20 @@
 import dataclasses
 import functools
 import inspect
-import math
-import re
 from collections.abc import Callable
-from fractions import Fraction
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from warpcli.clips.motion import Crop, Fitting
-from warpcli.errors import DeviceError
-from warpcli.io import images
+from warpcli.cli import parsing
+from warpcli.clips.flow_reading import Crop, Fitting
 from warpcli.io.files import MAX_PIXELS, PIPE
 from warpcli.io.flows import FlowFormat, FlowOptions
 from warpcli.io.video import Encoding
-from warpcli.ops.checks import MAX_SIDE
-from warpcli.ops.engine import gpu_ordinal
-from warpcli.run import report, tuning
+from warpcli.run import tuning
 from warpcli.run.runner import Settings
 
-if TYPE_CHECKING:
-    import torch
-
 _FLOW, _MANY, _STILLS, _VIDEO = "Flow files", "Many frames", "Picture output", "Video output"
-
-
-def _check_device(device: str) -> str:
-    try:
-        if device != "auto":
-            gpu_ordinal(device)
-    except ValueError:
-        raise typer.BadParameter(f"{device!r} is not one of auto, cpu, cuda or cuda:N") from None
-    return device
-
-
-def torch_device(device: str) -> "torch.device":
-    """For the commands that run on torch."""
-    import torch
-
-    ordinal = (0 if torch.cuda.is_available() else None) if device == "auto" else gpu_ordinal(device)
-    if ordinal is not None and ordinal >= (count := torch.cuda.device_count()):
-        raise DeviceError(
-            f"--device {device}: torch {torch.__version__} sees {count} GPUs. Use --device cpu, or a CUDA torch"
-        )
-    return torch.device("cpu") if ordinal is None else torch.device("cuda", ordinal)
-
-
-def _check_timings(name: str | None) -> str | None:
-    if name not in (None, PIPE) and Path(str(name)).suffix.lower() not in report.SUFFIXES:
-        raise typer.BadParameter(f"{name!r} must end in .json or .csv, or be - to print the JSON")
-    return name
-
-
-def _parse_shard(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
-    if not found or int(found[1]) >= int(found[2]):
-        raise typer.BadParameter(f"{text!r} is not I/N with I from 0 to N-1, as in 0/4", param_hint="--shard")
-    return int(found[1]), int(found[2])
-
-
-def parse_offset(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"\s*([-+]?[0-9]{1,99})\s*,\s*([-+]?[0-9]{1,99})\s*", text)
-    if not found:
-        raise typer.BadParameter(f"{text!r} is not two whole numbers, as in -3,0", param_hint="--by")
-    dx, dy = (max(-MAX_SIDE, min(int(number), MAX_SIDE)) for number in found.groups())
-    return dx, dy
-
-
-def _parse_span(text: str) -> tuple[int, int | None]:
-    found = re.fullmatch(r"\s*([0-9]{1,30})\s*(?:(-)\s*([0-9]{1,30})?\s*)?", text)
-    if not found or (found[3] and int(found[3]) < int(found[1])):
-        raise typer.BadParameter(
-            f"{text!r} is not A-B, A- or A, with A at most B, as in 100-200", param_hint="--frames"
-        )
-    return int(found[1]), int(found[3]) if found[3] else None if found[2] else int(found[1])
-
-
-def parse_fraction(text: str) -> Fraction:
-    """0 for what is none."""
-    try:
-        return Fraction(text) if re.fullmatch(r"[0-9./]{1,20}", text) else Fraction(0)
-    except (ValueError, ZeroDivisionError):
-        return Fraction(0)
-
-
-def _parse_rate(text: str) -> Fraction:
-    if not 0.001 <= (rate := parse_fraction(text)) <= 100_000:
-        raise typer.BadParameter(f"{text!r} is not a frame rate, such as 25, 29.97 or 30000/1001", param_hint="--fps")
-    broadcast = Fraction(1000 * round(rate), 1001)  # 29.97 is short for 30000/1001
-    return broadcast if rate > 20 and abs(rate - broadcast) < 0.005 else rate.limit_denominator(1001)
-
-
-def _parse_scale(text: str) -> float | tuple[float, float]:
-    try:
-        factors = [float(factor) for factor in text.split(",")]
-    except ValueError:
-        factors = []
-    if len(factors) not in (1, 2) or not all(map(math.isfinite, factors)):
-        raise typer.BadParameter(f"{text!r} is not a finite number, or two, as in 1920,1080", param_hint="--scale")
-    return factors[0] if factors[0] == factors[-1] else (factors[0], factors[1])
-
-
-def _parse_suffix(text: str | None) -> str | None:
-    if text is None:
-        return None
-    if (suffix := f".{text.lower().removeprefix('.')}") not in images.SUFFIXES:
-        raise typer.BadParameter(f"{text!r} is not one of {' '.join(images.SUFFIXES)}. A video is named with -o")
-    return suffix
-
-
-def check_finite(value: float | None) -> float | None:
-    if value is not None and not abs(value) < float("inf"):
-        raise typer.BadParameter(f"{value} is not a finite number")
-    return value
 
 
 _SEQUENCES = "a folder, a quoted glob, a %04d or #### pattern, a video, or - for YUV4MPEG2 on stdin."
@@ -125,10 +25,12 @@ Sources = Annotated[list[str], typer.Argument(help=f"One or more pictures, {_SEQ
 Overwrite = Annotated[bool, typer.Option("-y", "--overwrite", help="Replace outputs that exist.")]
 Quiet = Annotated[bool, typer.Option("-q", "--quiet", help="Print only warnings and errors.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
-Device = Annotated[str, typer.Option(callback=_check_device, metavar="D", help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, typer.Option(callback=parsing.check_device, metavar="D", help="auto, cpu, cuda or cuda:N.")]
 Strength = Annotated[
     float,
-    typer.Option(metavar="S", min=0, max=100, callback=check_finite, help="0 is the input, and 1 the full effect."),
+    typer.Option(
+        metavar="S", min=0, max=100, callback=parsing.check_finite, help="0 is the input, and 1 the full effect."
+    ),
 ]
 Compare = Annotated[bool, typer.Option("--compare", help="Write before and after, side by side.")]
 MaxPixels = Annotated[int, typer.Option(min=1, metavar="N", help="Refuse a file with more pixels than this.")]
@@ -182,7 +84,7 @@ class FlowFitting:
 
     @property
     def fitting(self) -> Fitting:
-        return Fitting(_parse_scale(self.scale), self.resize_flow, self.crop_flow)
+        return Fitting(parsing.parse_scale(self.scale), self.resize_flow, self.crop_flow)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -194,7 +96,7 @@ class ReadOptions:
     timings: Annotated[
         str | None,
         typer.Option(
-            callback=_check_timings, metavar="FILE", help="Write the timings to a .json or .csv; - prints them."
+            callback=parsing.check_timings, metavar="FILE", help="Write the timings to a .json or .csv; - prints them."
         ),
     ] = None
     overwrite: Overwrite = False
@@ -223,7 +125,7 @@ class ReadOptions:
         return Settings("cpu", self.jobs, self.overwrite, False, self.keep_going, report_files=files)
 
     def span(self) -> tuple[int, int | None] | None:
-        return None if self.frames is None else _parse_span(self.frames)
+        return None if self.frames is None else parsing.parse_span(self.frames)
 
     def encoding(self) -> Encoding:
         return Encoding()
@@ -252,7 +154,7 @@ class FileOptions(ReadOptions):
     ] = None
 
     def settings(self) -> Settings:
-        shard = _parse_shard(self.shard)
+        shard = parsing.parse_shard(self.shard)
         return dataclasses.replace(super().settings(), resume=self.resume, shard=shard, scheduler=self.scheduler)
 
 
@@ -273,14 +175,20 @@ class VideoOptions(FileOptions):
         str | None,
         typer.Option(
             metavar="SUFFIX",
-            callback=_parse_suffix,
+            callback=parsing.parse_suffix,
             help="The format of pictures that -o does not name, as in a folder.",
             rich_help_panel=_STILLS,
         ),
     ] = None
     quality: Annotated[
         int | None,
-        typer.Option(min=1, max=100, metavar="N", help="Of lossy pictures; 95 for JPEG.", rich_help_panel=_STILLS),
+        typer.Option(
+            min=1,
+            max=100,
+            metavar="N",
+            help="The quality of lossy pictures. JPEG's default is 95.",
+            rich_help_panel=_STILLS,
+        ),
     ] = None
     fps: Annotated[
         str | None,
@@ -309,7 +217,7 @@ class VideoOptions(FileOptions):
     ] = None
 
     def encoding(self) -> Encoding:
-        return Encoding(_parse_rate(self.fps) if self.fps else None, self.codec, self.crf, self.pixel_format)
+        return Encoding(parsing.parse_rate(self.fps) if self.fps else None, self.codec, self.crf, self.pixel_format)
 
     def stills(self) -> tuple[str | None, int | None]:
         return self.to, self.quality

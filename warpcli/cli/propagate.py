@@ -10,8 +10,9 @@ from warpcli.cli.builder import JobBuilder
 from warpcli.cli.motion import MotionOptions, PresetOption
 from warpcli.cli.options import JobOptions, with_options
 from warpcli.clips import Clip, pairing
-from warpcli.clips.numbering import Numbers
-from warpcli.clips.propagate import Crossings, LaidOver, Propagated, Sheets, Tracks
+from warpcli.clips.numbering import FrameNumbers
+from warpcli.clips.propagate import LaidOver, Propagated, Sheets
+from warpcli.clips.tracks import Crossings, Tracks
 from warpcli.errors import FileError
 from warpcli.io import images
 from warpcli.io.video import EXACT_CODECS
@@ -47,21 +48,21 @@ def command(
     Example: warpcli propagate mask.png clip.mp4 --at 2 -o masks
     """
     output = Output(options.output, "propagated") if over else _layer_output(options.output, layer)
-    job = JobBuilder("propagate", options, {"source": clip, "layer": layer, **motion.names}, output=output)
-    frames = job.source(many=True)
-    layers = job.pictures("layer")
+    builder = JobBuilder("propagate", options, {"source": clip, "layer": layer, **motion.names}, output=output)
+    frames = builder.source(many=True)
+    layers = builder.pictures("layer")
     if layers.timeline.form != "file":
         raise FileError(layer, "is not one picture. The layer comes first, then the clip")
     if output.may_be_video and not over and options.encoding().codec not in EXACT_CODECS:
-        job.notes.append("this video may not keep the exact values of labels. An .mkv with --codec ffv1 does")
+        builder.notes.append("this video may not keep the exact values of labels. An .mkv with --codec ffv1 does")
     elif not (output.may_be_video or over):
-        job.applies_only_to(_EXACT, "this format may not keep the exact values of labels. PNG does")
+        builder.applies_only_to(_EXACT, "this format may not keep the exact values of labels. PNG does")
     if at is None:
-        job.notes += _doubt_anchor(layer, frames)
+        builder.notes += _doubt_anchor(layer, frames)
     sheets = pairing.match(Sheets(layers, over, interpolation), frames)
-    crossings = Crossings(motion.steps(job, frames, for_pictures=False), _anchor(frames, at))
+    crossings = Crossings(motion.steps(builder, frames, for_pictures=False), _anchor(frames, at))
     carried = Propagated(Tracks(frames, crossings), sheets)
-    job.run({"source": frames, "layer": sheets}, output=LaidOver(frames, carried) if over else carried)
+    builder.run({"source": frames, "layer": sheets}, output=LaidOver(frames, carried) if over else carried)
 
 
 def _layer_output(name: str | None, layer: str) -> Output:
@@ -75,7 +76,7 @@ def _anchor(frames: Clip, at: int | None) -> int:
     listing = frames.timeline
     if len(listing.folders) > 1:
         raise FileError(listing.name, f"has {len(listing.folders)} sequences, but a layer lies on one. Name its folder")
-    anchor = 0 if at is None else pairing.numbered(frames, at, at, "has no frame")[0]
+    anchor = 0 if at is None else pairing.indices_between(frames, at, at, "has no frame")[0]
     if anchor and listing.is_pipe:
         raise FileError(listing.name, "is read forward only, so the layer must lie on frame 1. Save the video first")
     return anchor
@@ -85,4 +86,6 @@ def _doubt_anchor(layer: str, frames: Clip) -> list[str]:
     """A warning if the layer has the name of a later frame."""
     listing, stem = frames.timeline, Path(layer).stem
     namesakes = [] if listing.is_packed else [slot for slot in listing.slots[1:] if slot.stem == stem]
-    return [f"{layer} is laid on the first frame. For {slot}, add --at {Numbers(listing)[slot]}" for slot in namesakes]
+    return [
+        f"{layer} is laid on the first frame. For {slot}, add --at {FrameNumbers(listing)[slot]}" for slot in namesakes
+    ]

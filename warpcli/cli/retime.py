@@ -9,7 +9,8 @@ import typer
 
 from warpcli.cli.builder import JobBuilder
 from warpcli.cli.motion import MotionOptions
-from warpcli.cli.options import JobOptions, parse_fraction, with_options
+from warpcli.cli.options import JobOptions, with_options
+from warpcli.cli.parsing import parse_fraction
 from warpcli.clips.retime import Repeats, Retimed
 from warpcli.errors import FileError
 from warpcli.io.listings import Listing
@@ -41,7 +42,7 @@ def command(
         typer.Option(metavar="S", help="0.5 or 1/2 is slow motion, twice as long. The sound keeps its pitch."),
     ] = None,
     repeats: Annotated[
-        Repeats, typer.Option(help="smooth moves evenly through repeated frames, as in animation on twos.")
+        Repeats, typer.Option(help="smooth replaces repeated frames with in-between ones; keep leaves them.")
     ] = "keep",
     motion: MotionOptions,
     options: _Options,
@@ -54,20 +55,20 @@ def command(
     if not (speed or rate or repeats == "smooth"):
         raise typer.BadParameter("give --fps for another frame rate, --speed for another length, or both")
     output = Output(options.output, "retimed")
-    job = JobBuilder("retime", options, {"source": source, **motion.names}, output=output)
-    frames = job.source(many=True)
+    builder = JobBuilder("retime", options, {"source": source, **motion.names}, output=output)
+    frames = builder.source(many=True)
     if not frames.timeline.video:
         if output.name and frames.timeline.form != "file" and _joins(output.name, output.pattern, frames.timeline):
             if not output.pattern:
                 raise FileError(
                     output.name, "holds the source, whose sequence the new numbers would join. Name another"
                 )
-            job.notes.append(f"{output.name} names the new frames as the source's are named, so the two will mix")
+            builder.notes.append(f"{output.name} names the new frames as the source's are named, so the two will mix")
         if rate and not speed:
-            job.notes.append("files have no clock, so --fps adds no frames. --speed 0.5 puts one between each two")
+            builder.notes.append("files have no clock, so --fps adds no frames. --speed 0.5 puts one between each two")
         rate = None
-    retimed = Retimed(frames, motion.steps(job, frames, for_pictures=True), factor, rate, repeats)
-    job.run({"source": retimed}, output=retimed)
+    retimed = Retimed(frames, motion.steps(builder, frames, for_pictures=True), factor, rate, repeats)
+    builder.run({"source": retimed}, output=retimed)
 
 
 def _joins(output: str, pattern: Pattern | None, source: Listing) -> bool:

@@ -5,14 +5,18 @@ from typing import Annotated
 import typer
 
 from warpcli.cli.builder import JobBuilder
-from warpcli.cli.options import JobOptions, Sources, parse_offset, with_options
+from warpcli.cli.options import JobOptions, Sources, with_options
+from warpcli.cli.parsing import parse_offset
 from warpcli.clips.pairing import match, whole
 from warpcli.clips.shift import Shifted
 from warpcli.io.kinds import TABLES
 from warpcli.io.tables import read_table
 from warpcli.run.outputs import Output
 
-By = Annotated[list[str] | None, typer.Option(metavar="DX,DY", help="Pixels right and down, for all or each of RGBA.")]
+By = Annotated[
+    list[str] | None,
+    typer.Option(metavar="DX,DY", help="Pixels right and down. Give it once for all channels, or once for each."),
+]
 Table = Annotated[str | None, typer.Option(metavar="FILE", help="A row of dx,dy for each channel, as text or .npy.")]
 
 
@@ -25,7 +29,7 @@ def command(source: Sources, *, by: By = None, table: Table = None, options: Job
     if bool(by) == bool(table):
         raise typer.BadParameter("give either --by DX,DY or --table FILE")
     offsets = tuple(map(parse_offset, by or ()))
-    job = JobBuilder("shift", options, {"source": source, "table": table}, output=Output(options.output, "shifted"))
-    frames = whole(job.source())
-    tables = match(job.files("table", TABLES, read_table), frames) if table else None
-    job.run({"source": frames, "table": tables}, output=Shifted(frames, tables, offsets))
+    builder = JobBuilder("shift", options, {"source": source, "table": table}, output=Output(options.output, "shifted"))
+    frames = whole(builder.source())
+    tables = match(builder.files("table", TABLES, read_table), frames) if table else None
+    builder.run({"source": frames, "table": tables}, output=Shifted(frames, tables, offsets))

@@ -34,18 +34,20 @@ def command(
 ) -> None:
     """Apply a look: a .cube LUT, or a bilateral grid such as `warpcli fit` or HDRNet makes, at any size.
 
-    A grid has places in it, and so suits only its own picture. `warpcli fit --global` makes a look for any.
+    A grid varies across the picture, so it suits only its own. `warpcli fit --global` makes a look that suits any.
 
     Example: warpcli slice photo.jpg look.cube --strength 0.8 -o graded.jpg
     """
     if any(map(cubes.is_named, source)):
         raise typer.BadParameter("give one look, after the pictures, as in: warpcli slice photo.jpg look.cube")
     names = {"source": source, "grid": grid, "guide": guide}
-    job = JobBuilder("slice", options, names, output=Output(options.output, "sliced"))
-    frames = whole(job.source(for_kernel=strength > 0))
-    grids = match(job.files("grid", GRIDS, read_look), frames)
+    builder = JobBuilder("slice", options, names, output=Output(options.output, "sliced"))
+    frames = whole(builder.source(for_kernel=strength > 0))
+    grids = match(builder.files("grid", GRIDS, read_look), frames)
     if cubes.is_named(grids.origin(0).path) and (guide or no_offset or grid_layout):
         raise typer.BadParameter("--guide, --no-offset and --grid-layout are for a grid, not for a .cube")
-    guides = match(job.pictures("guide"), frames) if guide else None
+    guides = match(builder.pictures("guide"), frames) if guide else None
     sliced = Sliced(frames, grids, guides, not no_offset, grid_layout, strength)
-    job.run({"source": frames, "grid": grids, "guide": guides}, output=Compared(sliced, frames) if compare else sliced)
+    builder.run(
+        {"source": frames, "grid": grids, "guide": guides}, output=Compared(sliced, frames) if compare else sliced
+    )

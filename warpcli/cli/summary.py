@@ -1,13 +1,10 @@
 """The lines that close a run."""
 
-from collections import defaultdict
-from pathlib import Path
-
 from warpcli.cli import terminal
+from warpcli.run.notes import of_report
 from warpcli.run.report import Report
 
 _MOST_NOTES = 10
-_MOST_FILES = 3
 
 
 def duration(seconds: float) -> str:
@@ -22,7 +19,7 @@ def show(report: Report, quiet: bool) -> None:
     if report.job.sinks and not quiet:
         for label, text in _rows(report).items():
             terminal.say(f"{label:<7}", text)
-    notes = [*report.notes, *_frame_notes(report)]
+    notes = of_report(report)
     for note in notes[:_MOST_NOTES]:
         terminal.warn(note)
     if len(notes) > _MOST_NOTES:
@@ -32,23 +29,6 @@ def show(report: Report, quiet: bool) -> None:
         terminal.error(failure)
     if failures:
         terminal.error(f"{len(failures):,} of {counted(len(report.outcomes), 'frame')} failed")
-
-
-def _frame_notes(report: Report) -> list[str]:
-    """Each once, the commonest first, with how many frames it is about and which of a folder's files."""
-    frames, outcomes = defaultdict[str, list[int]](list), [*report.on_the_way, *report.outcomes]
-    for outcome in outcomes:
-        for note in dict.fromkeys(outcome.notes):
-            frames[note].append(outcome.n)
-    notes = []
-    for note, indices in sorted(frames.items(), key=lambda item: -len(item[1])):
-        parts = [counted(len(indices), "frame")] * (len(indices) > 1)
-        slots = [report.job.source.origin(n) for n in sorted(indices)[:_MOST_FILES]]
-        if len(indices) < len(outcomes) and all(slot.frame is None for slot in slots):
-            names = ", ".join(str(Path(slot.folder, slot.name)) for slot in slots)
-            parts.append(f"{names}, ..." if len(indices) > _MOST_FILES else names)
-        notes.append(f"{note} ({': '.join(parts)})" if parts else note)
-    return notes
 
 
 def _rows(report: Report) -> dict[str, str]:

@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 
 from warpcli.cli import terminal
-from warpcli.cli.options import Device, MaxPixels, Overwrite, Quiet, check_finite, torch_device
+from warpcli.cli.options import Device, MaxPixels, Overwrite, Quiet
+from warpcli.cli.parsing import check_finite, torch_device
 from warpcli.cli.summary import counted, duration
 from warpcli.clips import pairing
 from warpcli.enhance.network import Config
@@ -39,7 +40,14 @@ def command(
         float | None, typer.Option(min=1e-3, callback=check_finite, metavar="M", help="Stop after this long.")
     ] = None,
     held_out: Annotated[
-        float, typer.Option(min=0, max=0.9, callback=check_finite, metavar="SHARE", help="The pairs kept for scoring.")
+        float,
+        typer.Option(
+            min=0,
+            max=0.9,
+            callback=check_finite,
+            metavar="SHARE",
+            help="The share of the pairs that is kept for scoring.",
+        ),
     ] = 0.15,
     guide: Annotated[guides.Kind, typer.Option(help="How a pixel picks its bin.")] = "curves",
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Decides the split and the run.")] = 0,

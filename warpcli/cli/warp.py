@@ -8,7 +8,7 @@ from warpcli.cli.builder import JobBuilder
 from warpcli.cli.options import FlowFitting, FlowReading, JobOptions, with_options
 from warpcli.clips import Clip, pairing
 from warpcli.clips.flow_pairing import Pairing
-from warpcli.clips.motion import Fitted, Unoccluded
+from warpcli.clips.flow_reading import Fitted, Unoccluded
 from warpcli.clips.warp import ValidMask, Warped, WarpScores
 from warpcli.ops.warp import Border, Interpolation
 from warpcli.run.outputs import Output
@@ -53,29 +53,29 @@ def command(
     if splat and (border != "blank" or interpolation == "bicubic"):
         problem = "is bilinear or nearest, not bicubic" if interpolation == "bicubic" else "has no --border"
         raise typer.BadParameter(f"a splat {problem}", param_hint="--splat")
-    job = JobBuilder(
+    builder = JobBuilder(
         "warp",
         options,
         {"source": source, "flow": flow, "occlusion": occlusion, "target": target},
         output=Output(options.output, "warped"),
         mask=Output(mask, "mask", ".png") if mask else None,
     )
-    sources = job.source()
-    frames, flows = pairing.pair(sources, job.flows("flow", reading.flow_options), pair, forward=splat)
+    sources = builder.source()
+    frames, flows = pairing.pair(sources, builder.flows("flow", reading.flow_options), pair, forward=splat)
     fitted = Fitted(flows, frames, sizing.fitting)
     motion: Clip = fitted
     occlusions = targets = scores = None
     if occlusion:  # it lies on frame A, which is a splat's source
         by_origin = splat and sources.timeline.form != "file"
-        occlusions = pairing.match(job.pictures("occlusion"), frames, by_origin=by_origin)
+        occlusions = pairing.match(builder.pictures("occlusion"), frames, by_origin=by_origin)
         motion = Unoccluded(fitted, occlusions)
     warped = Warped(frames, motion, border, interpolation, splat)
     if target:
-        targets = pairing.match(job.pictures("target"), frames, offset="warn")
+        targets = pairing.match(builder.pictures("target"), frames, offset="warn")
         scores = WarpScores(frames, motion, warped, targets)
         if targets.origin(0) == frames.origin(0):
-            job.notes.append(
+            builder.notes.append(
                 f"{frames.name(0)} is both the source and its target. The target is the flow's other frame"
             )
     inputs = {"source": frames, "flow": flows, "occlusion": occlusions, "target": targets}
-    job.run(inputs, scores, output=warped, mask=ValidMask(frames, motion, warped))
+    builder.run(inputs, scores, output=warped, mask=ValidMask(frames, motion, warped))

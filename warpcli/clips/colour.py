@@ -83,7 +83,7 @@ def coding(clip: Clip, n: int, form: PlaneFormat) -> Coding:
         return Coding(form.to_rgb, form.from_rgb, form.top, form.steps)
 
 
-def grid_of(frame: Frame) -> Pixels:
+def plane_of(frame: Frame) -> Pixels:
     """An array with the frame's height and width."""
     return frame.planes[0] if isinstance(frame, Yuv) else frame.pixels
 

@@ -7,7 +7,7 @@ from typing import Any
 from warpcli.clips import Clip
 from warpcli.clips.colour import alike, check_sizes
 from warpcli.clips.device import Device
-from warpcli.clips.motion import Flow
+from warpcli.clips.flow_reading import Flow
 from warpcli.clips.steps import judge_given
 from warpcli.flow.estimation import to_grey
 from warpcli.io.files import naming

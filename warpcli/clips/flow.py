@@ -9,7 +9,7 @@ import numpy as np
 from warpcli.clips import Clip, Need, Recurrent
 from warpcli.clips.colour import check_sizes
 from warpcli.clips.device import Device
-from warpcli.clips.motion import Flow, note_if_unusable
+from warpcli.clips.flow_reading import Flow, note_if_unusable
 from warpcli.errors import FileError
 from warpcli.flow import colour, geometry, metrics
 from warpcli.io.flows import FlowFile, FlowOptions

@@ -46,7 +46,7 @@ class Numbering:
         return self.path_of(gaps[0][0] + (self.step or 1)) if gaps else None
 
 
-class Numbers:
+class FrameNumbers:
     """The number of each frame of a listing: the one in its name, or else its place in its sequence, from 1."""
 
     def __init__(self, listing: Listing) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from warpcli.clips import Clip, Need, flow_pairing
 from warpcli.clips.device import Device
-from warpcli.clips.numbering import Numbering, Numbers
+from warpcli.clips.numbering import FrameNumbers, Numbering
 from warpcli.errors import FileError
 from warpcli.io.listings import Listing, Slot
 
@@ -168,9 +168,9 @@ def _no_partner(slot: Slot, listing: Listing) -> FileError:
     return FileError(Path(model.path).with_name(slot.stem + model.suffix), f"is missing: {slot} has no partner")
 
 
-def numbered(clip: Clip, first: int, last: int | None, lack: str = "gives no output") -> Sequence[int]:
+def indices_between(clip: Clip, first: int, last: int | None, lack: str = "gives no output") -> Sequence[int]:
     """The indices of the frames whose numbers run from `first` to `last`, or to the end."""
-    numbers, every = Numbers(clip.timeline), range(len(clip))
+    numbers, every = FrameNumbers(clip.timeline), range(len(clip))
 
     def number(n: int) -> int:
         return numbers[clip.slot(n)]

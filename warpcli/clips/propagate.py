@@ -1,101 +1,25 @@
-"""The clips of `warpcli propagate`."""
+"""The clips of `warpcli propagate`: the layer that is carried, and its place in each frame."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from warpcli.clips import Clip, Need, Recurrent
-from warpcli.clips.colour import across_channels, check_is_colour, check_sizes, grid_of, on_host, to_rgb
+from warpcli.clips import Clip
+from warpcli.clips.colour import across_channels, check_is_colour, check_sizes, on_host, to_rgb
 from warpcli.clips.device import Device, Frame
-from warpcli.clips.motion import Flow
+from warpcli.clips.flow_reading import Flow
 from warpcli.clips.reading import untouched_among_new
-from warpcli.clips.steps import Motion, Step, Steps
+from warpcli.clips.tracks import Track, Tracks
 from warpcli.clips.warp import Resampler
 from warpcli.flow.colour import label_colours
-from warpcli.io.images.picture import Picture, Pixels, quantise, white, with_depth
-from warpcli.io.listings import Slot
-from warpcli.ops.tracking import Follow
+from warpcli.io.images.picture import Picture, quantise, white, with_depth
 
 _MOST_LABELS = 1024  # a picture with more colours is a painting
 _MOST_RUNS = 1 << 20  # of one colour, that are looked at to tell
 _FEWEST_SOFT_LEVELS = 32  # of a matte
 _REMNANT = 0.25  # of a layer
 _TINT = 0.5  # the opacity of labels that are laid over a clip
-
-
-class Track(NamedTuple):
-    flow: Pixels  # from a frame to the anchor, on the device. It is unknown where that does not show the same thing
-    cut: str | None = None  # the name of the frame from which on nothing is known
-    slip: str | None = None  # and of the first at which the motion could not be seen
-
-
-class Crossing(NamedTuple):
-    motion: Motion | None  # None at a cut, and beyond it
-    is_blind: bool = False
-
-
-@dataclass(eq=False)
-class Crossings(Clip):
-    """Each step's motion. Tracks are made one after the other, but these are made side by side."""
-
-    steps: Steps
-    anchor: int
-    _cuts: list[int] = field(default_factory=list, init=False)  # those found so far, beyond which no flow is needed
-
-    @property
-    def kernel_ns(self) -> float:  # type: ignore[override]
-        return self.steps.pair_ns
-
-    def make(self, n: int, device: Device, step: Step) -> Crossing:
-        if any(self.anchor <= cut < n or n < cut < self.anchor for cut in self._cuts):
-            return Crossing(None)
-        with device.stage("kernel"):
-            if not (motion := step.motion(device)):
-                self._cuts.append(n)
-            return Crossing(motion, step.is_blind(device))
-
-
-@dataclass(eq=False)
-class Tracks(Recurrent):
-    """Each frame's track is made from that of its neighbour on the way to the anchor."""
-
-    frames: Clip
-    crossings: Crossings
-    kernel_ns = 15
-
-    @property
-    def anchor(self) -> int:
-        return self.crossings.anchor
-
-    def options(self) -> dict[str, Any]:
-        return {"anchor": self.anchor}
-
-    def previous(self, n: int) -> int | None:
-        return None if n == self.anchor else n - 1 if n > self.anchor else n + 1
-
-    def origin(self, n: int) -> Slot:
-        return self.frames.origin(n)
-
-    def needs(self, n: int) -> Sequence[Need]:
-        if (neighbour := self.previous(n)) is None:
-            return [(self.frames, n)]
-        return [(self.crossings, min(n, neighbour)), (self, neighbour), (self.frames, n)]
-
-    def make(self, n: int, device: Device, *inputs: Any) -> Track:
-        shape = (*grid_of(inputs[-1]).shape[:2], 2)
-        if n == self.anchor:
-            return Track(device.engine.upload(np.zeros(shape, np.float32)))
-        (motion, is_blind), track, _ = inputs
-        if track.cut:
-            return track
-        if motion is None:
-            return Track(device.engine.upload(np.full(shape, np.nan, np.float32)), self.name(n))
-        greys, flows = (pair if n < self.anchor else pair[::-1] for pair in motion)
-        is_estimated = self.crossings.steps.forward is None
-        slip = track.slip or (self.name(n) if is_blind and is_estimated else None)
-        return Track(Follow(is_estimated)(device.engine, greys, flows, track.flow), slip=slip)
 
 
 class Sheet(NamedTuple):
@@ -208,10 +132,8 @@ class LaidOver(Clip):
 
         def paint(colours: np.ndarray) -> np.ndarray:
             channels = max(colours.shape[2], layer.colours.shape[2])
-            out, drawn = (
-                np.broadcast_to(colours, (*colours.shape[:2], channels)).copy(),
-                layer.pixels[..., -1].nonzero(),
-            )
+            out = np.broadcast_to(colours, (*colours.shape[:2], channels)).copy()
+            drawn = layer.pixels[..., -1].nonzero()
             values = with_depth(layer.pixels[drawn], np.float32)
             opacity, below = values[:, -1:], out[drawn]
             out[drawn] = quantise(values[:, :-1] * white(out.dtype) * opacity + below * (1 - opacity), out.dtype)

@@ -7,7 +7,7 @@ import numpy as np
 from warpcli.clips import Clip
 from warpcli.clips.colour import check_sizes, whites
 from warpcli.clips.device import Device, Frame
-from warpcli.clips.motion import Flow
+from warpcli.clips.flow_reading import Flow
 from warpcli.clips.pairing import Pick, match, match_each
 from warpcli.flow import colour, scoring
 from warpcli.io.images.picture import Picture

@@ -8,7 +8,7 @@ from warpcli.clips import Clip, Need
 from warpcli.clips.device import Device
 from warpcli.clips.enhance import Metering
 from warpcli.enhance import steadiness
-from warpcli.enhance.steadiness import Moment
+from warpcli.enhance.steadiness import Glimpse
 
 _FASTEST_RATE = 120  # past this, a video is for slow motion, or its rate is only that of its clock
 
@@ -40,10 +40,10 @@ class Trailing(Clip):
 class Moments(Trailing):
     stride: int  # from one frame that votes to the next
 
-    def make(self, n: int, device: Device, *meterings: Metering) -> Moment:
+    def make(self, n: int, device: Device, *meterings: Metering) -> Glimpse:
         own, sketches = meterings[-1], [metering.sketch for metering in meterings if metering.sketch]
         with device.stage("kernel"):
-            return Moment.of(own.model, own.reading, sketches, votes=n % self.stride == 0)
+            return Glimpse.of(own.model, own.reading, sketches, votes=n % self.stride == 0)
 
 
 @dataclass(eq=False)
@@ -51,7 +51,7 @@ class Held(Trailing):
     stride: int
     settling: int
 
-    def make(self, n: int, device: Device, *moments: Moment) -> Moment:
+    def make(self, n: int, device: Device, *moments: Glimpse) -> Glimpse:
         with device.stage("kernel"):
             held = steadiness.held(moments, self.length, self.stride, self.settling)
             return moments[-1]._replace(held=held)
@@ -62,6 +62,6 @@ class Eased(Trailing):
     def options(self) -> dict[str, Any]:
         return {"steady": True}
 
-    def make(self, n: int, device: Device, *moments: Moment) -> Metering:
+    def make(self, n: int, device: Device, *moments: Glimpse) -> Metering:
         with device.stage("kernel"):
             return Metering(moments[-1].model, steadiness.eased(moments, self.length), None)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from warpcli.clips import Clip
-from warpcli.clips.colour import check_sizes, grid_of
+from warpcli.clips.colour import check_sizes, plane_of
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.estimation import FLOW_NS, check_estimable
-from warpcli.clips.motion import Flow
+from warpcli.clips.flow_reading import Flow
 from warpcli.flow import doubts, estimation, shots
 from warpcli.flow.estimation import Preset
 from warpcli.io.images.picture import Picture, Pixels, over_black, quantise, white
@@ -122,5 +122,5 @@ class Steps(Clip):
         return 0 if self.forward else 2 * FLOW_NS[self.preset]
 
     def make(self, n: int, device: Device, first: Frame, second: Frame, *given: Flow) -> Step:
-        check_sizes(n, self.second, grid_of(second), self.first, grid_of(first))
+        check_sizes(n, self.second, plane_of(second), self.first, plane_of(first))
         return Step(self, n, (first, second), given)

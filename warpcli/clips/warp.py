@@ -9,7 +9,7 @@ import numpy as np
 from warpcli.clips import Clip
 from warpcli.clips.colour import check_sizes, on_host
 from warpcli.clips.device import Device, Frame
-from warpcli.clips.motion import Flow
+from warpcli.clips.flow_reading import Flow
 from warpcli.errors import FileError
 from warpcli.flow import geometry
 from warpcli.flow.metrics import psnr

@@ -1,1 +1,1 @@
-"""HDRNet: its network in NumPy, its model files, its training, and grids fitted without one."""
+"""Enhancement: the models in NumPy, their files and training, steadiness in time, and fitting grids and LUTs."""

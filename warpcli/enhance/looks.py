@@ -21,9 +21,12 @@ class Look(NamedTuple):
 
 @dataclass
 class Reading:
-    """In two parts, since a video must hold the one steady while the other follows what moves. Both can be averaged."""
+    """What a model makes of a frame, in two parts that can each be averaged over frames.
 
-    find_overall: Callable[[], np.ndarray]  # which most frames of a video are never asked for
+    A video holds the overall part steady, while the local part follows what moves.
+    """
+
+    find_overall: Callable[[], np.ndarray]  # a function, since most frames of a video never need it
     local: np.ndarray
 
     @cached_property

@@ -54,7 +54,7 @@ class Sample:
 
     @property
     def spread(self) -> float:
-        """Of its levels, but for the darkest and the brightest two hundredth."""
+        """The range of its levels, without the darkest and the brightest half percent."""
         ranked = np.sort(self.levels, axis=None)
         return float(ranked[-len(ranked) // 200] - ranked[len(ranked) // 200])
 

@@ -8,7 +8,7 @@ import numpy as np
 from warpcli.flow import shots
 from warpcli.io.images.picture import quantise
 from warpcli.ops.bilateral import LUMA
-from warpcli.threads import in_turn
+from warpcli.threads import one_at_a_time
 
 _SIDE, _CELLS = 128, 8
 _BLACK = 2 / 255
@@ -20,7 +20,7 @@ _MOST_GAIN = 3
 
 
 class Sketch:
-    @in_turn
+    @one_at_a_time
     def __init__(self, view: np.ndarray) -> None:
         step, side = len(view) // _SIDE, _SIDE // _CELLS
         self.lumas = (view[::step, ::step] @ LUMA).clip(0, 1)
@@ -60,7 +60,7 @@ def begins_shot(sketches: Sequence[Sketch]) -> bool:
     return _differ(earlier[-1], own) and shots.is_cut(_brightened(earlier[-1]), _brightened(own))
 
 
-@in_turn
+@one_at_a_time
 def _differ(before: Sketch, after: Sketch) -> bool:
     """In most of the picture, and by more than a step of a fade."""
     is_lit = np.maximum(before.cells, after.cells) > _BLACK / 2

@@ -12,7 +12,7 @@ import numpy as np
 
 from warpcli.enhance.looks import Model, Reading
 from warpcli.enhance.sketches import Sketch, begins_shot, growth
-from warpcli.threads import in_turn
+from warpcli.threads import one_at_a_time
 
 HOLD_S = 3  # of the median: a change that lasts for half of this is taken up
 EASE_S = 2  # of the mean
@@ -28,10 +28,10 @@ _FLASH = np.log(1.5)
 
 class Setting(NamedTuple):
     overall: np.ndarray
-    light: np.ndarray  # that it was read in, as a sketch has it
+    light: np.ndarray  # the sketch's light in the frame that this setting was read from
 
 
-class Moment(NamedTuple):
+class Glimpse(NamedTuple):
     """A frame, as the filters see it."""
 
     model: Model
@@ -43,13 +43,13 @@ class Moment(NamedTuple):
     held: Setting | None = None
 
     @classmethod
-    def of(cls, model: Model, reading: Reading, sketches: Sequence[Sketch], votes: bool) -> "Moment":
+    def of(cls, model: Model, reading: Reading, sketches: Sequence[Sketch], votes: bool) -> "Glimpse":
         """`sketches` are of the frame and of up to two before it."""
         return cls(model, reading, sketches[-1].light, sketches[-1].is_black, begins_shot(sketches), votes)
 
 
-@in_turn
-def held(moments: Sequence[Moment], length: int, stride: int, settling: int) -> Setting:
+@one_at_a_time
+def held(moments: Sequence[Glimpse], length: int, stride: int, settling: int) -> Setting:
     """The median of the votes of the last `length` frames, in which a shot's first stands for all the time before it.
 
     The frames of a fade look darker than their scene is. So a shot counts from where it stops brightening, and until
@@ -67,8 +67,8 @@ def held(moments: Sequence[Moment], length: int, stride: int, settling: int) -> 
     return Setting(_median([vote.reading.overall for vote in votes]), _median([vote.light for vote in votes]))
 
 
-@in_turn
-def eased(moments: Sequence[Moment], length: int) -> Reading:
+@one_at_a_time
+def eased(moments: Sequence[Glimpse], length: int) -> Reading:
     """The mean of the last `length` settings that were held."""
     shot = _last_shot(moments)
     own, settings = shot[-1], [moment.held for moment in [shot[0]] * (length - len(shot)) + list(shot)]
@@ -89,7 +89,7 @@ def eased(moments: Sequence[Moment], length: int) -> Reading:
     return Reading(lambda: overall, _recent_local(shot))
 
 
-def _recent_local(shot: Sequence[Moment]) -> np.ndarray:
+def _recent_local(shot: Sequence[Glimpse]) -> np.ndarray:
     recent = shot[: -1 - _LOCAL_FRAMES : -1]
     is_alike = np.abs(growth(np.array([moment.light for moment in recent]), shot[-1].light).middle) < _FLASH
     weights = is_alike * _LOCAL_FADING ** np.arange(len(recent), dtype=np.float32)
@@ -98,11 +98,11 @@ def _recent_local(shot: Sequence[Moment]) -> np.ndarray:
     return np.einsum("i,i...", weights / weights.sum(), stacked.reshape(-1, *recent[0].reading.local.shape))
 
 
-def _last_shot(moments: Sequence[Moment]) -> Sequence[Moment]:
+def _last_shot(moments: Sequence[Glimpse]) -> Sequence[Glimpse]:
     return moments[next((n for n in reversed(range(len(moments))) if moments[n].begins), 0) :]
 
 
-def _is_fading(shot: Sequence[Moment]) -> bool:
+def _is_fading(shot: Sequence[Glimpse]) -> bool:
     """In or out, all over the picture and all the time."""
     lights = np.array([shot[n * (len(shot) - 1) // 3].light for n in range(4)])
     thirds = growth(lights[:-1], lights[1:])

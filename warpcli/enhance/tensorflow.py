@@ -32,11 +32,9 @@ def graph_constants(data: memoryview) -> Variables:
             name, attributes = bytes(node[1][0]).decode(), {bytes(a[1][0]): a[2][0] for a in map(message, node[5])}
             if name.startswith(_SCOPE) and b"value" in attributes:
                 tensor = message(message(attributes[b"value"])[8][0])
-                shape, values = (
-                    _shape(tensor[2]),
-                    np.frombuffer(b"".join(tensor[4] or tensor[5]), "<f4") if tensor[1] == _FLOAT else None,
-                )
-                if values is not None:  # a list of floats may stop where they begin to repeat
+                if tensor[1] == _FLOAT:
+                    shape, values = _shape(tensor[2]), np.frombuffer(b"".join(tensor[4] or tensor[5]), "<f4")
+                    # A list of floats may stop where they begin to repeat.
                     repeats = np.broadcast_to(values[-1] if values.size else np.float32(0), shape)
                     found[name.removeprefix(_SCOPE)] = repeats if values.size <= 1 else values.reshape(shape)
     return found

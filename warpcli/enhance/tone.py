@@ -13,7 +13,7 @@ import numpy as np
 from warpcli.enhance import metering
 from warpcli.enhance.looks import Look, Reading
 from warpcli.enhance.metering import BINS, CELLS, to_level
-from warpcli.threads import in_turn
+from warpcli.threads import one_at_a_time
 
 Values: TypeAlias = Any  # an array or, in training, a tensor
 
@@ -62,7 +62,7 @@ class ToneModel:
     def __init__(self, state: Mapping[str, np.ndarray]) -> None:
         self._layers = [(state[f"{i}.weight"], state[f"{i}.bias"]) for i in range(len(WIDTHS) - 1)]
 
-    @in_turn
+    @one_at_a_time
     def read(self, view: np.ndarray, opacity: np.ndarray | None = None) -> Reading:
         sample = metering.Sample(view.clip(0, 1), opacity)
         return Reading(lambda: self._overall(sample), sample.histograms())
@@ -86,7 +86,7 @@ class ToneModel:
         levels = np.interp(LEVELS, np.append(share * LEVELS, 1), np.append(share * curve, curve[-1]))
         return np.append(metering.to_tone(levels), overall[-1]).astype(np.float32)
 
-    @in_turn
+    @one_at_a_time
     def look(self, reading: Reading) -> Look:
         curve, vibrance = reading.overall[:-1], reading.overall[-1]
         gains = to_level(_local_curves(curve, reading.local)) / LEVELS[1:]

@@ -77,11 +77,8 @@ def draw_legend(picture: np.ndarray, radius: float) -> None:
     vectors = np.dstack(np.meshgrid(*[np.linspace(-1.1, 1.1, side, dtype=np.float32)] * 2))
     legend = np.full((side + side // 4, side, 3), 255, np.uint8)
     legend[:side] = np.where(lengths(vectors)[..., None] <= 1, wheel(vectors, 1), 255)
-    label, font, size = (
-        f"{radius:.3g} px" if radius < 1000 else f"{radius:.0f} px",
-        cv2.FONT_HERSHEY_SIMPLEX,
-        side / 170,
-    )
+    label = f"{radius:.3g} px" if radius < 1000 else f"{radius:.0f} px"
+    font, size = cv2.FONT_HERSHEY_SIMPLEX, side / 170
     left = (side - cv2.getTextSize(label, font, size, 1)[0][0]) // 2
     cv2.putText(legend, label, (left, side + side // 6), font, size, (0, 0, 0), 1, cv2.LINE_AA)
     picture[-len(legend) :, -side:] = legend[-picture.shape[0] :, -picture.shape[1] :]

@@ -1,7 +1,5 @@
 """Paths as strings, right on Windows too. A job may have millions, for which `pathlib` is too slow."""
 
-# ruff: noqa: PTH
-
 import sys
 from collections.abc import Iterable
 from os import path as system

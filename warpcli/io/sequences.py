@@ -18,7 +18,7 @@ from warpcli.io.listings import Listing, Slot, Stamp
 from warpcli.io.paths import shared_folder
 from warpcli.io.patterns import Pattern
 from warpcli.io.video import Video
-from warpcli.io.walking import in_order, matches, natural, numbered, walk
+from warpcli.io.walking import fitting_pattern, in_order, matches, natural, walk
 
 _GLOB = re.compile(r"[*?[]")
 
@@ -43,7 +43,7 @@ class Search:
             found = list(walk(name, self.recursive, self.skipped_folders, subfolders))
             return self._sort_out(Listing(name, kind, "folder", {}, subfolders=subfolders), found)
         if not os.path.lexists(name):
-            found = list(numbered(name, pattern)) if (pattern := Pattern.of(name)) else []
+            found = list(fitting_pattern(name, pattern)) if (pattern := Pattern.of(name)) else []
             if found or (pattern and not _GLOB.search(name)):
                 return self._sort_out(Listing(name, kind, "pattern", {}), found)
             if _GLOB.search(name):

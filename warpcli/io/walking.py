@@ -42,7 +42,7 @@ def _may_be_link(entry: os.DirEntry[str]) -> bool:
     return entry.is_symlink() or sys.platform == "win32"  # whose junctions are not called links
 
 
-def numbered(path: str, pattern: Pattern) -> Iterator[Slot]:
+def fitting_pattern(path: str, pattern: Pattern) -> Iterator[Slot]:
     folder = os.path.split(path)[0]
     for slot in walk(folder or ".") if Path(folder).is_dir() else ():
         if pattern.gives(slot.name):

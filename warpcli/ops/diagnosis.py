@@ -42,6 +42,9 @@ def diagnose() -> dict[str, Any]:
     opencvs = {name: version for name in _OPENCVS if (version := _installed(name))}
     if len(opencvs) > 1:
         advice.append(_one_opencv(opencvs))
+    elif not _opencv_loads():
+        cure = "--force-reinstall --no-deps {}=={}".format(*opencvs.copy().popitem()) if opencvs else _OPENCVS[-1]
+        advice.append(f"OpenCV cannot be imported, and flow estimation needs it: pip install {cure}")
 
     writable = cache.writable()
     if not writable:
@@ -88,6 +91,14 @@ def _find_gpus(advice: list[str]) -> tuple[dict[str, Any], list[str]]:
         if not cuda["nvjpeg"]:
             advice.append(f"For JPEGs on the GPU, {nvidia.install_advice(int(cuda['nvrtc'].split('.')[0]))}.")
     return cuda, usable
+
+
+def _opencv_loads() -> bool:
+    """Removing one of two OpenCV packages leaves the other on record, but without its files."""
+    try:
+        return hasattr(importlib.import_module("cv2"), "remap")
+    except (ImportError, AttributeError):
+        return False
 
 
 def _one_opencv(installed: dict[str, str]) -> str:

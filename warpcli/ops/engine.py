@@ -1,5 +1,6 @@
 """Runs an op on arrays, and times each stage of it."""
 
+import importlib.util
 import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
+from warpcli.errors import BuildError
 from warpcli.ops.arrays import NAMES, Array, as_batch
 from warpcli.ops.jit import compiler, driver
 from warpcli.ops.jit.array import GpuArray
@@ -50,7 +52,10 @@ def warn_of_reference(reason: str) -> None:
 def cpu_or_warn() -> Cpu | None:
     cpu = default_cpu()
     if cpu is None:
-        warn_of_reference(f"no C++ compiler is in use: {compiler.install_advice()}")
+        reason = f"no C++ compiler is in use: {compiler.install_advice()}"
+        if not importlib.util.find_spec("torch"):
+            raise BuildError(f"{reason}. Or install torch, whose reference is slow but needs none")
+        warn_of_reference(reason)
     return cpu
 
 

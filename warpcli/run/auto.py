@@ -5,12 +5,14 @@ check of each JPEG for damage. A trial would cost as much as it could save, so t
 """
 
 import contextlib
+import math
 import warnings
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from warpcli.clips.motion import Flows
+from warpcli.clips.flow_reading import Flows
 from warpcli.errors import DeviceError, NoGpu
 from warpcli.io import images
 from warpcli.ops import nvjpeg
@@ -55,7 +57,7 @@ class _Work:
         self._job, self._n = job, n
         self._kernel_ns = sum(clip.kernel_ns for clip in job.clips)
         self._flows = sum(isinstance(clip, Flows) and len(clip) > 1 for clip in job.clips)
-        suffixes = [Path(sink.path(n)).suffix.lower() for sink in job.files]
+        suffixes = [Path(sink.path(n)).suffix.lower() for sink in job.file_sinks]
         self._writes_jpeg = any(suffix in images.JPEG.suffixes for suffix in suffixes)
 
     def is_faster_on_a_gpu(self, count: int, cores: int) -> bool:
@@ -67,7 +69,7 @@ class _Work:
     def _gpu_saves_s(self, count: int, cores: int, has_codec: bool) -> float:
         if (count <= cores or self._job.is_piped) and self._kernel_ns < _HEAVY_NS:
             return 0
-        (pixels, reads_jpeg), count = self._look_at_source(), min(count, _PIPED_FRAMES if self._job.is_piped else count)
+        (pixels, reads_jpeg), count = self._source, min(count, _PIPED_FRAMES if self._job.is_piped else count)
         decodes, encodes = has_codec and reads_jpeg, has_codec and self._writes_jpeg
         cpu_ns = self._kernel_ns + decodes * _DECODE_NS + encodes * _ENCODE_NS
         host_ns = decodes * _CHECK_NS + _COPY_NS * (3 * (not decodes) + 3 * (not encodes) + 8 * self._flows)
@@ -76,15 +78,17 @@ class _Work:
         cpu_s, gpu_s = cpu_ns * pixels / 1e9 / cores, max((_FRAME_S + host_ns * pixels / 1e9) / cores, card_s)
         return count * (cpu_s - gpu_s) - _START_S - (decodes or encodes) * _CODEC_START_S
 
-    def _look_at_source(self) -> tuple[int, bool]:
-        """Its pixels, and whether it is a JPEG for nvJPEG. With no header to go by, there are none."""
+    @cached_property
+    def _source(self) -> tuple[int, bool]:
+        """Its pixels, and whether it is a JPEG for nvJPEG. A file that cannot be read counts as having none."""
         if video := self._job.source.timeline.video:
             return video.size[0] * video.size[1], False
-        from PIL import Image
+        from PIL import Image, UnidentifiedImageError
 
         path = Path(self._job.source.origin(self._n).path)
-        with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
-            if path.is_file():
-                with Image.open(path) as image:
+        if path.is_file():  # a pipe can be read only once
+            with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+                with contextlib.suppress(UnidentifiedImageError), Image.open(path) as image:
                     return image.width * image.height, image.format in ("JPEG", "MPO") and image.mode != "CMYK"
+                return math.prod(images.read_picture(path).pixels.shape[:2]), False  # an EXR or a DPX, say
         return 0, False

@@ -16,9 +16,9 @@ class Earlier:
         self._job, self._standing, self._options = job, standing, job.journal.options
         records, cut_lines = job.journal.read()
         keys = {path: job.journal.key(path) for path in standing}
-        # Those that a run made, up to date or not. No other file may be replaced unasked.
+        # The files that an earlier run made, up to date or not. A resumed job may replace no others.
         self.outputs = {path: records[key] for path, key in keys.items() if key in records}
-        # A full disk may have cut a file's record short, and each such line speaks for one file.
+        # A full disk may have cut a record short. Each such line accounts for one file that has no record.
         unrecorded = [path for path in standing if path not in self.outputs] if cut_lines else []
         cut = [path for path in unrecorded if any(job.journal.could_be_of(line, keys[path]) for line in cut_lines)]
         self.outputs |= {path: [] for path in cut if len(cut) <= len(cut_lines)}
@@ -36,7 +36,7 @@ class Earlier:
 
     def finished(self, indices: Sequence[int]) -> list[Record | None]:
         """For each output, a record if all of its files are what this job would make."""
-        files, videos = self._job.files, self._job.videos
+        files, videos = self._job.file_sinks, self._job.video_sinks
         if not videos:
             return [self._vouch(files, [n]) for n in indices]
         whole = self._vouch(videos, indices)
@@ -52,7 +52,7 @@ class Earlier:
             inputs = self._job.digest(indices, whole_video=isinstance(sinks[0], VideoSink))
             for role, path in paths.items():
                 status = Path(path).stat()
-                wanted = {"role": role, "options": self._options, "inputs": inputs}
-                wanted_file = {"size": status.st_size, "mtime_ns": status.st_mtime_ns}
-                found.append(next((r for r in self.outputs[path] if r | wanted | wanted_file == r), None))
+                wanted: Record = {"role": role, "options": self._options, "inputs": inputs}
+                wanted |= {"size": status.st_size, "mtime_ns": status.st_mtime_ns}
+                found.append(next((r for r in self.outputs[path] if wanted.items() <= r.items()), None))
         return found[0] if len(found) == len(paths) and all(found) else None

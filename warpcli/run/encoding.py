@@ -21,7 +21,7 @@ def encoding(job: Job, indices: Sequence[int], report: Report) -> Iterator[Calla
 
     The videos are finished and renamed into place only if the block succeeds.
     """
-    if not (job.videos and indices):
+    if not (job.video_sinks and indices):
         yield lambda _: None
         return
     first, last = (job.source.slot(n).frame or 0 for n in (indices[0], indices[-1]))
@@ -29,16 +29,19 @@ def encoding(job: Job, indices: Sequence[int], report: Report) -> Iterator[Calla
     inputs = job.digest(indices, whole_video=True)
     with contextlib.ExitStack() as renames:
         files = {
-            sink.role: renames.enter_context(replacing(sink.name)) for sink in job.videos if sink.output.path != PIPE
+            sink.role: renames.enter_context(replacing(sink.name))
+            for sink in job.video_sinks
+            if sink.output.path != PIPE
         }
         with contextlib.ExitStack() as encoders:
             writers = {
-                sink.role: encoders.enter_context(_writing(sink, files.get(sink.role), span)) for sink in job.videos
+                sink.role: encoders.enter_context(_writing(sink, files.get(sink.role), span))
+                for sink in job.video_sinks
             }
             yield encoders.enter_context(contextlib.closing(_Queue(job, indices, writers))).put
         made = Provenance(job.source.origin(indices[0]).path, inputs, report.device, report.scores)
         report.notes += dict.fromkeys(note for writer in writers.values() for note in writer.notes)  # tracks share them
-        for sink in job.videos:
+        for sink in job.video_sinks:
             if job.journal and sink.role in files:
                 job.journal.append(sink.role, sink.name, files[sink.role], made)
 
@@ -74,7 +77,7 @@ class _Queue:
 
     def _write(self, n: int, frames: dict[str, Any]) -> None:
         self._count += 1
-        for sink in self._job.videos:
+        for sink in self._job.video_sinks:
             frame = frames[sink.role]
             if self._sizes.setdefault(sink.role, size := f"{frame.width}x{frame.height}") != size:
                 problem = f"frame {self._count} is {size}, but the first is {self._sizes[sink.role]}"

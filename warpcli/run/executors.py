@@ -19,13 +19,13 @@ def on_cluster(
 
 @contextlib.contextmanager
 def on_this_machine(
-    job: Job, indices: Sequence[int], device: str, keep_going: bool, at_once: int | None
+    job: Job, indices: Sequence[int], device: str, keep_going: bool, at_once: int | None, may_fork: bool
 ) -> Iterator[Iterator[Outcome]]:
     cores = min(at_once or usable_cores(), max(usable_cores(), MOST_THREADS))
-    # A video's frames pass through one decoder or encoder, and each process would have to start a GPU, or torch.
-    has_video = job.videos or any(listing.video for listing in job.listings)
-    # And what outputs share would be made again in each process.
-    if 1 < cores <= len(indices) and device == "cpu" and default_cpu() and not (has_video or job.spans_time):
+    # Threads must share a video's one decoder or encoder, and the work that neighbouring outputs have in common.
+    shares_work = job.video_sinks or any(listing.video for listing in job.listings) or job.spans_time
+    # Each process would have to start the GPU for itself, or torch where there is no compiler.
+    if may_fork and 1 < cores <= len(indices) and not shares_work and device == "cpu" and default_cpu():
         from warpcli.run.processes import Processes
 
         with contextlib.closing(Processes(job, cores, keep_going)) as processes:

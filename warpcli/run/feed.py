@@ -23,7 +23,7 @@ class Feed:
         self._waiting, self._lock = deque[tuple[int, Promise]](), threading.Lock()
 
     def order(self, frames: list[tuple[int, Promise]]) -> None:
-        """Those that one output adds, in ascending order."""
+        """Asks for the frames that one more output needs. They come in ascending order."""
         with self._lock:
             count = 0 if self._waiting else _MOST_AT_ONCE
             self._waiting += frames

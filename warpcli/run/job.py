@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, cast
 
 from warpcli.clips import Clip, Need, Recurrent, changed_fields, graph
-from warpcli.clips.pairing import Pick
 from warpcli.clips.reading import Source
 from warpcli.errors import FileError, StreamError
 from warpcli.io.files import PIPE
@@ -25,17 +24,18 @@ class Job:
     inputs: dict[str, Clip]  # by role, paired with the outputs; there is always a "source"
     sinks: Sequence[Sink] = ()
     scores: Clip | None = None
+    has_unnamed_inputs: bool = False  # an output depends on files that have no role, so its digest follows the graph
 
     @property
     def source(self) -> Clip:
         return self.inputs["source"]
 
     @property
-    def files(self) -> list[FileSink]:
+    def file_sinks(self) -> list[FileSink]:
         return [sink for sink in self.sinks if isinstance(sink, FileSink)]
 
     @property
-    def videos(self) -> list[VideoSink]:
+    def video_sinks(self) -> list[VideoSink]:
         return [sink for sink in self.sinks if isinstance(sink, VideoSink)]
 
     @cached_property
@@ -82,9 +82,9 @@ class Job:
         if not self.sinks:
             return None
         options = {name: value for clip in self.clips for name, value in clip.options().items()}
-        if self.files and self.files[0].quality:
-            options["quality"] = self.files[0].quality
-        encoding = changed_fields(self.videos[0].output.encoding) if self.videos else {}
+        if self.file_sinks and self.file_sinks[0].quality:
+            options["quality"] = self.file_sinks[0].quality
+        encoding = changed_fields(self.video_sinks[0].output.encoding) if self.video_sinks else {}
         return Journal.of(self.sinks[0].path(0), self.sinks[0].folder, [self.command, options, encoding])
 
     def origins(self, n: int) -> dict[str, Slot]:
@@ -92,23 +92,23 @@ class Job:
 
     def paths(self, indices: Sequence[int]) -> list[tuple[str, int]]:
         """Each file that these outputs are written to, with the index of its first."""
-        files = self.files
-        videos = [(sink.path(n), n) for sink in self.videos if sink.output.path != PIPE for n in indices[:1]]
+        files = self.file_sinks
+        videos = [(sink.path(n), n) for sink in self.video_sinks if sink.output.path != PIPE for n in indices[:1]]
         return videos + [(sink.path(n), n) for n in indices for sink in files]
 
     def digest(self, indices: Sequence[int], whole_video: bool = False) -> str:
         """Of the inputs of one output, or of all that go into a video."""
         if self.is_piped:  # nothing can vouch for a pipe
             return ""
-        if self.spans_time:
-            return self._digest_span(indices, whole_video)
+        if self.spans_time or self.has_unnamed_inputs:
+            return self._digest_by_graph(indices, whole_video)
         origins = [self.origins(n) for n in indices]
         if whole_video and indices[0]:  # a part of a smoothed sequence also depends on the files before it
             own = {slot.path for slot in origins[0].values()}
             origins += [{"earlier": slot} for slot in _files(self.ends[0], indices[0]) if slot.path not in own]
         return digest_inputs(origins)
 
-    def _digest_span(self, indices: Sequence[int], whole_video: bool) -> str:
+    def _digest_by_graph(self, indices: Sequence[int], whole_video: bool) -> str:
         if whole_video or self.recurrence:
             return digest([self._digest_of_all, indices[0], indices[-1]])
         return digest_inputs({"near": slot} for slot in dict.fromkeys(_files(self.ends[0], indices[0])))
@@ -116,21 +116,6 @@ class Job:
     @cached_property
     def _digest_of_all(self) -> str:
         return digest_inputs({"any": slot} for listing in self.listings for slot in listing.files)
-
-    def notes(self) -> list[str]:
-        """What the user should know before it starts."""
-        pairing = [note for clip in self.clips if isinstance(clip, Pick) for note in clip.notes]
-        read = [note for listing in self.listings if listing.video for note in listing.video.warnings]
-        written = [note for sink in self.videos for note in sink.notes()]
-        strays = [path for sink in self.files for path in sink.names.strays()]
-        written += [
-            f"{path} and any after it are not this job's, but continue its numbers. Remove them" for path in strays
-        ]
-        # Flows and grids are not the video's pictures, so they lose nothing of it.
-        as_pictures = not self.videos and any(sink.names.output.may_be_video for sink in self.files)
-        if as_pictures and (video := self.source.timeline.video):
-            written += video.losses_as_frames()
-        return list(dict.fromkeys([*read, *pairing, *written]))
 
 
 def _files(clip: Clip, n: int) -> Iterator[Slot]:

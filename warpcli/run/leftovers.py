@@ -16,7 +16,7 @@ class Leftovers:
         self._outputs = [(output, output.name or output.default(source)) for output in outputs]
         tops = [os.path.realpath(Path(name).parent if output.pattern else name) for output, name in self._outputs]
         self.folders = tops if tops and holds_records(tops[0]) else []  # real paths, of whole trees of outputs
-        self.passed_over: set[str] = set()  # the real paths of the files that `names_in` has named
+        self.files: set[str] = set()  # the real paths of the files that `names_in` has named
 
     def names_in(self, folder: str) -> Collection[str]:
         """The files in a folder of inputs that have a record, and a name that this job could have given them."""
@@ -26,14 +26,14 @@ class Leftovers:
                 recorded = self._recorded.get(str(real), [])
                 if output.pattern:
                     names.update(filter(output.pattern.gives, recorded))
-                elif output.suffix:  # else an output would have its input's very name
+                elif output.suffix:  # without one, an output would have the same name as its input
                     names.update(own for own in recorded if own.endswith(output.suffix))
-        self.passed_over.update(str(real / name) for name in names)
+        self.files.update(str(real / name) for name in names)
         return names
 
     @cached_property
     def _recorded(self) -> dict[str, list[str]]:
-        """By real folder. What another job made from pictures that lie elsewhere is an input like any other."""
+        """The names that have records, by real folder. A file that was made from another source is not among them."""
         top, folders = self.folders[0], dict[str, list[str]]()
         sources = os.path.realpath(sequences.fixed_part(self._source))
 

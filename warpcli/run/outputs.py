@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from warpcli.clips import Clip
-from warpcli.clips.numbering import Numbers
+from warpcli.clips.numbering import FrameNumbers
 from warpcli.errors import FileError
-from warpcli.io import images, sequences, video
+from warpcli.io import flows, images, sequences, video
 from warpcli.io.files import PIPE
 from warpcli.io.listings import Listing, Slot
 from warpcli.io.paths import ends_in_slash
@@ -27,6 +27,10 @@ class Output:
     may_be_video: bool = True
     is_master: bool = False  # a video keeps its source's codec, and so its container wherever that is written
 
+    @classmethod
+    def of_flows(cls, name: str | None, tag: str, suffix: str) -> "Output":
+        return cls(name, tag, suffix, flows.SUFFIXES, may_be_video=False)
+
     def default(self, source: str) -> str:
         return f"{'stdin' if source == PIPE else sequences.title(source)}_{self.tag}"
 
@@ -37,7 +41,7 @@ class Output:
 
     @cached_property
     def pattern(self) -> Pattern | None:
-        """Only a name that the user gave can be one: a default has whatever signs the source's name has."""
+        """Only a name that the user gave can be a pattern. A default name may hold a `#` from the source's name."""
         return Pattern.of(self.name) if self.name and _ending(self.name) else None
 
     @property
@@ -61,7 +65,7 @@ class Output:
         return str(Path(self.name or "", self.default(PIPE if source.is_pipe else source.name) + ending))
 
     def _is_place(self, name: str) -> bool:
-        """Where the format is known already, a new name with no suffix can only be a folder's."""
+        """Whether the name is a folder's. A new name with no suffix is, if the format is known without one."""
         is_new = name != PIPE and not os.path.lexists(name)
         return _is_folder(name) or bool(self.suffix and is_new and not _ending(name))
 
@@ -94,7 +98,7 @@ class Names:
         if pattern:
             return cls(clip, output, name, str(Path(name).parent), pattern)
         if count > 1:
-            outputs = "a pipe has many frames" if count > video.ENDLESS // 2 else f"there are {count} outputs"
+            outputs = "a pipe has many frames" if video.is_endless(count) else f"there are {count} outputs"
             others = "a folder, a pattern or a video such as .mp4" if output.may_be_video else "a folder or a pattern"
             raise FileError(name, f"holds one frame, but {outputs}. Name {others}")
         return cls(clip, output, name, None)
@@ -138,8 +142,8 @@ class Names:
         return {folder: "" if path == "." else os.path.join(path, "") for folder, path in folders.items()}  # noqa: PTH118
 
     @cached_property
-    def _numbers(self) -> Numbers:
-        return Numbers(self.clip.timeline)
+    def _numbers(self) -> FrameNumbers:
+        return FrameNumbers(self.clip.timeline)
 
 
 def _is_folder(name: str) -> bool:

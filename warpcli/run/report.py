@@ -55,7 +55,8 @@ class Report:
     @property
     def stages_s(self) -> dict[str, float]:
         """Summed over the frames, so with several at a time the total exceeds the wall time."""
-        return {stage: sum(outcome.seconds[stage] for outcome in self.outcomes) for stage in STAGES}
+        outcomes = [*self.on_the_way, *self.outcomes]
+        return {stage: sum(outcome.seconds[stage] for outcome in outcomes) for stage in STAGES}
 
     @property
     def frame_scores(self) -> dict[int, dict[str, Any]]:

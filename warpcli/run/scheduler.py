@@ -149,7 +149,7 @@ class Scheduler:
                 device.engine.stopwatch, device.notes = stopwatch, outcome.notes
                 outcome.device, outcome.backend = device.engine.device, device.engine.backend
                 # Before they are read, in case they change meanwhile.
-                inputs = self._job.digest([n]) if self._job.files else ""
+                inputs = self._job.digest([n]) if self._job.file_sinks else ""
                 with device.engine.in_use():
                     frames = [ends.pop(0).get(device) for _ in range(len(ends))]
                     if is_wanted:

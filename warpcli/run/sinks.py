@@ -1,5 +1,6 @@
 """Where a clip's frames go: each to a file of its own, or all into one video."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -7,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from warpcli.clips import Clip
-from warpcli.clips.colour import grid_of, to_rgb, to_yuv
+from warpcli.clips.colour import plane_of, to_rgb, to_yuv
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.numbering import Numbering
+from warpcli.clips.reading import metadata_of
 from warpcli.errors import FileError
 from warpcli.io import images, video
 from warpcli.io.files import PIPE
@@ -22,7 +24,7 @@ from warpcli.io.images.picture import Picture, over_black, white, with_depth
 from warpcli.io.listings import Listing
 from warpcli.io.video import Encoding
 from warpcli.io.video.planes import Yuv
-from warpcli.run.outputs import Names
+from warpcli.run.outputs import Names, Output
 
 if TYPE_CHECKING:
     from av import VideoFormat, VideoFrame
@@ -97,7 +99,7 @@ class VideoSink:
             frame = self._in_its_space(frame, device)
         frame = frame.without_palette() if isinstance(frame, Picture) else frame
         deep = frame.format.bits > 8 if isinstance(frame, Yuv) else frame.pixels.dtype != np.uint8
-        height, width = grid_of(frame).shape[:2]
+        height, width = plane_of(frame).shape[:2]
         layout = output.layout(deep, odd=bool(height % 2 or width % 2), alpha=frame.alpha)
         bits, kept_bits = frame.format.bits if isinstance(frame, Yuv) else frame.bits, layouts.bits_of(layout)
         bits = min(bits, output.source.bits) if output.source else bits
@@ -144,6 +146,24 @@ class VideoSink:
 
 
 Sink = FileSink | VideoSink
+
+
+def open_sink(
+    role: str,
+    clip: Clip,
+    output: Output,
+    source: Listing,
+    wanted: Sequence[int],
+    encoding: Encoding,
+    quality: int | None,
+    max_pixels: int,
+) -> Sink:
+    """The sink that `output` names, for the `wanted` frames of a clip. A default name comes from `source`."""
+    name = output.settle(source, single=clip.timeline.form == "file")
+    if output.is_video(name):
+        still = metadata_of(clip, wanted[0], max_pixels) if role == "output" else Metadata()
+        return VideoSink(role, clip, video_output(name, encoding, clip.timeline, still))
+    return FileSink(role, clip, Names.of(clip, output, name, len(wanted)), quality)
 
 
 def video_output(name: str, encoding: Encoding, timeline: Listing, still: Metadata | None = None) -> "VideoOutput":

@@ -132,10 +132,15 @@ def read_flow(
 
 def write_flow(path: PathLike, flow: ArrayLike, *, format: FlowFormat | None = None) -> None:
     """Writes an H,W,2 flow. The file appears whole or not at all, and a vector that it cannot hold is an error."""
+    write_file(path, FlowFile(as_flow(flow), FlowOptions(format)).encode(path))
+
+
+def as_flow(flow: ArrayLike) -> np.ndarray:
+    """A checked copy of a user's flow, as float32 with NaN where it is unknown."""
     flow = np.array(flow)
     if flow.ndim != 3 or flow.shape[2] != 2 or not flow.size:
         raise ValueError(f"flow has shape {flow.shape}; expected H,W,2")
-    write_file(path, FlowFile(mark_unknown(flow), FlowOptions(format)).encode(path))
+    return mark_unknown(flow)
 
 
 def _as_float32(flow: np.ndarray) -> np.ndarray:

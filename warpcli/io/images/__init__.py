@@ -33,22 +33,23 @@ def read_image(path: PathLike, *, max_pixels: int = MAX_PIXELS) -> np.ndarray:
 
 def write_image(path: PathLike, image: ArrayLike) -> None:
     """Writes H,W or H,W,C. Floats count as 0..1 in an integer format. The file appears whole or not at all."""
-    pixels = np.asarray(image)
-    if pixels.ndim not in (2, 3) or not pixels.size:
-        raise ValueError(f"image has shape {pixels.shape}; expected H,W or H,W,C")
-    if (
-        pixels.ndim == 3
-        and pixels.shape[0] <= 4
-        and pixels.shape[2] not in format_for(path).channels
-        and pixels.shape[2] > 4
-    ):
+    pixels = as_pixels(image)
+    if pixels.ndim == 3 and pixels.shape[0] <= 4 < pixels.shape[2] and pixels.shape[2] not in format_for(path).channels:
         raise ValueError(f"image has shape {pixels.shape}; expected H,W or H,W,C, with the channels last")
-    if pixels.dtype.name not in DTYPES:
-        raise TypeError(f"image has dtype {pixels.dtype}; expected uint8, uint16 or a float")
-    data, losses = encode_picture(path, Picture.of(pixels.astype(pixels.dtype.name, copy=False)))
+    data, losses = encode_picture(path, Picture.of(pixels))
     for loss in losses:
         warnings.warn(f"{path}: {loss}", stacklevel=2)
     write_file(path, data)
+
+
+def as_pixels(image: ArrayLike) -> np.ndarray:
+    """A user's image, checked, and in this machine's byte order."""
+    pixels = np.asarray(image)
+    if pixels.ndim not in (2, 3) or not pixels.size:
+        raise ValueError(f"image has shape {pixels.shape}; expected H,W or H,W,C")
+    if pixels.dtype.name not in DTYPES:
+        raise TypeError(f"image has dtype {pixels.dtype}; expected uint8, uint16 or a float")
+    return pixels.astype(pixels.dtype.name, copy=False)
 
 
 def read_picture(path: PathLike, max_pixels: int = MAX_PIXELS, jpeg: JpegCodec | None = None) -> Picture:

@@ -193,6 +193,17 @@ class Encoding:
         return self.codec == "same"
 
 
+def is_endless(count: int) -> bool:
+    """Whether so many frames are a pipe's, less any that a range or a pairing leaves out."""
+    return count > ENDLESS // 2
+
+
+def exact_rate(rate: float | Fraction) -> Fraction:
+    """A frame rate as people write it: 29.97 is short for 30000/1001."""
+    broadcast = Fraction(1000 * round(rate), 1001)
+    return broadcast if rate > 20 and abs(float(rate - broadcast)) < 0.005 else Fraction(rate).limit_denominator(1001)
+
+
 def has_video_magic(head: bytes) -> bool:
     return bool(re.match(b"|".join([ISO, MATROSKA, AVI]), head, re.DOTALL))
 

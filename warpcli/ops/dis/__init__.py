@@ -118,11 +118,8 @@ def _match(series: Series, greys: Part, coarser: Part, stride: int) -> Part:
         series.add(Kernel.of(f"dis/{stage}.h", STRIDE=stride), [greys, before, after], *scalars)
 
     rows, columns = patches = _divided(greys.size, stride)
-    matches, spare, flows = (
-        series.scratch(2, patches, 3),
-        series.scratch(2, patches, 3),
-        series.scratch(2, greys.size, 2),
-    )
+    matches, spare = series.scratch(2, patches, 3), series.scratch(2, patches, 3)
+    flows = series.scratch(2, greys.size, 2)
     add("inherit", coarser, matches)
     if max(greys.size) <= _SCANNED:
         finds = series.scratch(2, (rows * _SCAN_ROWS, columns), 3)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from warpcli.clips import Clip
-from warpcli.clips.colour import check_sizes, grid_of, whites
+from warpcli.clips.colour import check_sizes, plane_of, whites
 from warpcli.clips.device import Device, Frame
 from warpcli.clips.reading import FileSource
 from warpcli.errors import FileError
@@ -108,7 +108,7 @@ class Fitted(Clip):
     def make(self, n: int, device: Device, flow: Flow, frame: Frame | Flow) -> Flow:
         if isinstance(frame, Flow):
             return self._fit(n, device, flow, frame.unmarked)
-        fitted = self._fit(n, device, flow, grid_of(frame))
+        fitted = self._fit(n, device, flow, plane_of(frame))
         note_if_unusable(fitted, self.flow, n, device)
         return fitted
 
