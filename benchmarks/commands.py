@@ -20,22 +20,15 @@ import numpy as np
 from warpcli import io
 
 SAMPLES = Path(__file__).resolve().parent.parent / "samples"
-# What a video job is held against: the same video decoded and encoded again.
-RECODE = """
-import av, sys
-with av.open(sys.argv[1]) as source, av.open("floor.mp4", "w") as out:
-    rate = source.streams.video[0].base_rate
-    ours = out.add_stream("libx264", rate, {"preset": "veryfast", "crf": "18"}, width=1920, height=1080)
-    source.streams.video[0].thread_type = ours.codec_context.thread_type = "AUTO"
-    for frame in source.decode(video=0):
-        frame.pict_type = 0
-        out.mux(ours.encode(frame))
-    out.mux(ours.encode(None))
-"""
 
 
 def warpcli(arguments: str, device: str | None = "cpu") -> list[str]:
     return [sys.executable, "-m", "warpcli", *arguments.split(), "-q", "-y", *(["--device", device] if device else [])]
+
+
+def recoding(video: str) -> list[str]:
+    """What a video job is held against: the same video decoded and encoded again."""
+    return [sys.executable, "-m", "warpcli.bench.recoding", video, "floor.mp4"]
 
 
 def megabytes(pid: int) -> float:
@@ -106,7 +99,7 @@ def main() -> None:
         subprocess.run(warpcli(f"{command} --frames 1"), check=True)
     for count in (100, 1000):
         repeat(f"{count}.mp4", "short.mp4", count // 50)
-        report(f"a video of {count} frames, only recoded", [sys.executable, "-c", RECODE, f"{count}.mp4"])
+        report(f"a video of {count} frames, only recoded", recoding(f"{count}.mp4"))
         report("the same, enhanced", warpcli(f"enhance {count}.mp4"))
     repeat("hour.mp4", "short.mp4", 1800)
     report("the first second of an hour", warpcli("shift hour.mp4 --by 2,0 --frames 1-25"))

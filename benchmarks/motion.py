@@ -15,7 +15,7 @@ from typing import get_args
 import av
 import cv2
 import numpy as np
-from commands import RECODE, SAMPLES, repeat, report, warpcli
+from commands import SAMPLES, recoding, repeat, report, warpcli
 
 from warpcli import io
 from warpcli.flow import estimation
@@ -63,7 +63,7 @@ def time_jobs(device: str, count: int) -> None:
     job = warpcli("retime clip.mp4 --fps 60", device)
     subprocess.run([*job, "--frames", "2"], check=True)  # so that nothing is left to compile
     report(f"retime, {count} frames to {2 * count}", job)
-    report("its output, only recoded", [sys.executable, "-c", RECODE, "clip_retimed.mp4"])
+    report("its output, only recoded", recoding("clip_retimed.mp4"))
     if shutil.which("ffmpeg"):
         options = "-v error -i clip.mp4 -vf minterpolate=fps=60 -preset veryfast -crf 18 theirs.mp4"
         report("minterpolate", ["ffmpeg", *options.split()])

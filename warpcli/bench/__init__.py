@@ -1,1 +1,1 @@
-"""Times the ops beside what users would run instead, and beside a plain copy of the same bytes."""
+"""Times the ops beside what users would run instead, and whole jobs beside their bare codecs."""

@@ -59,7 +59,7 @@ def measure(
     case: Case,
     device: torch.device,
     compiled: bool = False,
-    make: Callable[[], list[Tensor]] | None = None,
+    make: Callable[[], list[Any]] | None = None,
     budget_s: float = _SECONDS_EACH,
 ) -> dict[str, Any]:
     """Each contender's seconds, and the bytes that the op must move. `make` stands in for the case's own inputs."""
@@ -92,19 +92,19 @@ def measure(
         times["cv2.remap"] = seconds([peers.remap(*inputs) for inputs in sets], device, budget_s)
 
     read = [] if case.name == "shift backward" else sets[0]
-    moved = _nbytes([*read, *first["warpcli"], *([] if grads[0] is None else [grads[0]])])
+    moved = _nbytes([*read, *first["warpcli"], grads[0]])
     return {"seconds": dict(sorted(times.items(), key=lambda item: item[0] != "warpcli")), "bytes": moved}
 
 
-def _nbytes(tensors: Iterable[Tensor]) -> int:
-    return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+def _nbytes(tensors: Iterable[Tensor | None]) -> int:
+    return sum(tensor.nbytes for tensor in tensors if tensor is not None)
 
 
-def _bind(function: Callable[..., Tensor], inputs: list[Tensor], grad: Tensor | None) -> Callable[[], Sequence[Tensor]]:
+def _bind(function: Callable[..., Tensor], inputs: list[Any], grad: Tensor | None) -> Callable[[], Sequence[Tensor]]:
     if grad is None:
         return lambda: [function(*inputs)]
-    inputs = [tensor.detach().requires_grad_(tensor.is_floating_point()) for tensor in inputs]
-    out, wanted = function(*inputs), [tensor for tensor in inputs if tensor.requires_grad]
+    inputs = [one if one is None else one.detach().requires_grad_(one.is_floating_point()) for one in inputs]
+    out, wanted = function(*inputs), [one for one in inputs if one is not None and one.requires_grad]
     return lambda: torch.autograd.grad(out, wanted, grad, retain_graph=True)
 
 

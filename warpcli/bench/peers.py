@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from warpcli.ops.bilateral.reference import luma
 from warpcli.ops.precision import narrow, to_unit, white, widen
 
 _PADDING = {"blank": "border", "zeros": "zeros", "edge": "border", "reflect": "reflection"}
@@ -38,12 +39,13 @@ def remap(image: Tensor, flow: Tensor) -> Callable[[], object]:
     ]  # type: ignore[call-overload]
 
 
-def bilateral_slice(image: Tensor, guide: Tensor, grid: Tensor) -> Tensor:
+def bilateral_slice(image: Tensor, guide: Tensor | None, grid: Tensor, align_corners: bool = False) -> Tensor:
     (n, c, height, width), (columns, rows), pixels = image.shape, _centres(image), to_unit(image)
-    at = torch.stack(torch.broadcast_tensors((columns + 0.5) / width, (rows + 0.5) / height, guide), -1).to(
-        pixels.dtype
+    depth = luma(pixels) if guide is None else guide
+    at = torch.stack(torch.broadcast_tensors((columns + 0.5) / width, (rows + 0.5) / height, depth), -1)
+    maps = F.grid_sample(
+        grid.to(pixels.dtype), 2 * at.to(pixels.dtype)[:, None] - 1, "bilinear", "border", align_corners
     )
-    maps = F.grid_sample(grid.to(pixels.dtype), 2 * at[:, None] - 1, padding_mode="border", align_corners=False)
     maps = maps.view(n, -1, c + 1, height, width)
     out = (maps[:, :, :c] * pixels[:, None]).sum(2) + maps[:, :, c]
     return _like(out if image.is_floating_point() else out * white(image.dtype), image)

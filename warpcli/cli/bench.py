@@ -11,13 +11,15 @@ import typer
 
 from warpcli import __version__
 from warpcli.cli import terminal
+from warpcli.cli.bench_jobs import time_jobs
 from warpcli.cli.options import AsJson, Device, Overwrite, Quiet
-from warpcli.cli.parsing import torch_device
+from warpcli.cli.parsing import check_finite, torch_device
 from warpcli.errors import DeviceError, FileError
 from warpcli.io.files import write_file
 from warpcli.run.disk import Disk
 
 Op = Literal["all", "warp", "slice", "shift", "splat", "correlation"]
+_JOBS = "Whole jobs"
 
 
 def command(
@@ -33,6 +35,25 @@ def command(
     channels_last: Annotated[bool, typer.Option("--channels-last", help="Interleave the channels.")] = False,
     compiled: Annotated[bool, typer.Option("--compile", help="Also time torch.compile, which takes a while.")] = False,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a chart: .png, .svg or .pdf.")] = None,
+    jobs: Annotated[
+        bool,
+        typer.Option("--jobs", help="Time whole commands instead, beside their bare codecs.", rich_help_panel=_JOBS),
+    ] = False,
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Only the jobs whose names hold this, as in JPEG.", rich_help_panel=_JOBS),
+    ] = None,
+    length: Annotated[
+        float | None,
+        typer.Option(
+            min=0.001,
+            max=100,
+            callback=check_finite,
+            metavar="X",
+            help="Make the jobs X times as long.",
+            rich_help_panel=_JOBS,
+        ),
+    ] = None,
     as_json: AsJson = False,
     device: Device = "auto",
     overwrite: Overwrite = False,
@@ -40,8 +61,17 @@ def command(
 ) -> None:
     """Time each op, forward and backward, beside torch, OpenCV and a plain copy of the same bytes.
 
+    With --jobs, time warp and enhance on PNGs, JPEGs and video, beside only decoding and encoding the same files.
+
     Example: warpcli bench --op warp --dtype uint8 --plot bench.png
     """
+    if jobs:
+        if (op, size, dtype, channels_last, compiled, plot) != ("all", None, "float32", False, False, None):
+            raise typer.BadParameter("--op, --size, --dtype, --channels-last, --compile and --plot are not for --jobs")
+        time_jobs(only or "", length or 1, device, as_json, quiet)
+        return
+    if only or length:
+        raise typer.BadParameter("--only and --length need --jobs")
     sides = re.fullmatch(r"([1-9][0-9]{0,4})x([1-9][0-9]{0,4})", size.lower()) if size else None
     if size and not sides:
         raise typer.BadParameter(f"{size!r} is not a width and a height, as in 1280x720", param_hint="--size")
@@ -87,6 +117,7 @@ def command(
     else:
         print(f"{name}, torch {torch.__version__}; a copy moves {rate / 1e9:,.0f} GB/s. Times are in ms.")
         _show(rows)
+        print("warpcli bench --jobs times whole commands beside their codecs.")
     if plot:
         from warpcli.bench.plot import draw
 
