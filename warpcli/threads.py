@@ -1,7 +1,8 @@
-"""Threads as the system grants them: their priority, and a pool that makes do even with none."""
+"""Threads as the system grants them: how many cores, their priority, and a pool that makes do even with none."""
 
 import contextlib
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -14,6 +15,23 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 _TURN = threading.Lock()
+_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def usable_cores() -> int:
+    """Those that this process may run on, but no more than a container's quota pays for."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _quota() or cores)
+
+
+@functools.cache
+def _quota() -> int | None:
+    """The file holds a time and a period, as in `200000 100000` for two cores. The time is `max` with no limit."""
+    try:
+        time, period = map(int, _QUOTA.read_bytes().split())
+    except (OSError, ValueError):
+        return None
+    return math.ceil(time / period)
 
 
 @contextlib.contextmanager
@@ -58,8 +76,9 @@ class Threads:
         self._closed = True
         for _ in self._threads:
             self._calls.put(None)
-        for thread in self._threads if wait else ():
-            thread.join()
+        if wait:
+            for thread in self._threads:
+                thread.join()
 
     def _add_thread(self) -> None:
         thread = threading.Thread(target=self._serve, name=self._name, daemon=True)
@@ -72,7 +91,10 @@ class Threads:
 
     def _serve(self) -> None:
         while task := self._calls.get():
-            task[0].cancel() if self._closed else _settle(*task)
+            if self._closed:
+                task[0].cancel()
+            else:
+                _settle(*task)
             del task  # or an idle thread would keep a frame alive
             self._idle.release()
 
@@ -84,7 +106,7 @@ def _settle(future: Future[Result], call: Callable[[], Result]) -> None:
         future.set_exception(error)
 
 
-def in_turn(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def one_at_a_time(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """For work that is dozens of small NumPy calls. Each yields the interpreter lock, and threads that run such work
     side by side spend longer in waking each other than in working."""
 

@@ -1,9 +1,9 @@
 """Whole files in, and whole files out."""
 
-import codecs
 import contextlib
 import hashlib
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
 from pathlib import Path
@@ -33,7 +33,7 @@ def naming(path: PathLike) -> Iterator[None]:
 
 @contextlib.contextmanager
 def blaming(place: PathLike) -> Iterator[None]:
-    """For the system's errors, which would name no file, or one that the user does not know."""
+    """Makes the system's errors name `place`. They would name no file, or one that the user does not know."""
     try:
         yield
     except OSError as error:
@@ -41,7 +41,7 @@ def blaming(place: PathLike) -> Iterator[None]:
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:
-    """For a message, of names that a file chose."""
+    """Names that a file chose, joined for a message and cut to a readable length."""
     names = [name[:60] for name in names]
     return ", ".join(names[:most]) + (", ..." if names[most:] else "") or "nothing"
 
@@ -65,8 +65,9 @@ def check_length(found: int, expected: int, what: str) -> None:
 def read_file(path: PathLike) -> memoryview:
     """The buffer is writable, so that a decoder can return a view of it rather than a copy."""
     with Path(path).open("rb") as file:
-        if file.seekable():  # `np.fromfile` makes twice as many system calls
-            data = np.empty(os.fstat(file.fileno()).st_size, np.uint8)
+        status = os.fstat(file.fileno())
+        if file.seekable() and not stat.S_ISFIFO(status.st_mode):  # Windows calls a pipe seekable
+            data = np.empty(status.st_size, np.uint8)  # `np.fromfile` makes twice as many system calls
             data = data[: file.readinto(data.data)]
         else:
             data = np.frombuffer(bytearray(file.read()), np.uint8)
@@ -76,12 +77,14 @@ def read_file(path: PathLike) -> memoryview:
 
 
 def as_text(data: memoryview) -> str:
-    is_wide = data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return str(data, "utf-16" if is_wide else "utf-8-sig", "replace")
+    """UTF-8, unless a byte order mark says otherwise. A byte that does not fit becomes U+FFFD."""
+    import webencodings
+
+    return webencodings.decode(bytes(data), "utf-8")[0]
 
 
 def partial_prefix(name: str) -> str:
-    """How every unfinished version of a file is named. A hash, since its own name may be as long as names go."""
+    """How the name of each unfinished version of a file starts. It is a hash, since the name may be at its longest."""
     return f".warpcli-{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}-"
 
 
@@ -114,7 +117,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def _hand_on(before: os.stat_result, path: Path) -> None:
-    for user, group in ((-1, before.st_gid), (before.st_uid, -1)) if hasattr(os, "chown") else ():
+    if not hasattr(os, "chown"):  # Windows has only a read-only mark, which would keep `path` from being removed
+        return
+    for user, group in ((-1, before.st_gid), (before.st_uid, -1)):
         with contextlib.suppress(OSError):
             os.chown(path, user, group)
     with contextlib.suppress(OSError):  # a memory card has no permissions

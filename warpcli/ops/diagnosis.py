@@ -12,10 +12,12 @@ import numpy as np
 from warpcli import __version__
 from warpcli.errors import DeviceError, WarpcliError
 from warpcli.ops import nvjpeg
-from warpcli.ops.engine import INSTALL_COMPILER, CpuEngine, Engine, ReferenceEngine, open_engine
+from warpcli.ops.engine import CpuEngine, Engine, ReferenceEngine, open_engine
 from warpcli.ops.jit import cache, cpu, driver, nvidia, nvrtc
+from warpcli.ops.jit.compiler import find_compiler, install_advice
 from warpcli.ops.jit.cuda import find_gpu
 from warpcli.ops.warp import Warp
+from warpcli.threads import usable_cores
 
 # These all install the same `cv2` files, and any one of them serves. The fullest comes first.
 _OPENCVS = ("opencv-contrib-python", "opencv-python", "opencv-contrib-python-headless", "opencv-python-headless")
@@ -23,12 +25,12 @@ _OPENCVS = ("opencv-contrib-python", "opencv-python", "opencv-contrib-python-hea
 
 def diagnose() -> dict[str, Any]:
     advice: list[str] = []
-    compiler, backends = cpu.find_compiler(), cpu.supported_backends()
+    compiler, backends = find_compiler(), cpu.supported_backends()
     engines: dict[tuple[str, str], Callable[[], Engine]] = {}
     if compiler:
         engines |= {("cpu", backend): partial(CpuEngine, cpu.Cpu(backend, compiler), 1) for backend in backends}
     else:
-        advice.append(f"For fast CPU kernels, {INSTALL_COMPILER}.")
+        advice.append(f"For fast CPU kernels, {install_advice()}.")
     if torch_version := _installed("torch"):
         engines["cpu", "reference"] = ReferenceEngine
     else:
@@ -40,6 +42,9 @@ def diagnose() -> dict[str, Any]:
     opencvs = {name: version for name in _OPENCVS if (version := _installed(name))}
     if len(opencvs) > 1:
         advice.append(_one_opencv(opencvs))
+    elif not _opencv_loads():
+        cure = "--force-reinstall --no-deps {}=={}".format(*opencvs.copy().popitem()) if opencvs else _OPENCVS[-1]
+        advice.append(f"OpenCV cannot be imported, and flow estimation needs it: pip install {cure}")
 
     writable = cache.writable()
     if not writable:
@@ -51,7 +56,7 @@ def diagnose() -> dict[str, Any]:
         "opencv": opencvs,
         "cpu": {
             "machine": platform.machine(),
-            "cores": cpu.usable_cores(),
+            "cores": usable_cores(),
             "vector_instructions": [backend for backend in backends if backend != "portable"],
             "compiler": compiler and _compiler_version(compiler),
         },
@@ -86,6 +91,14 @@ def _find_gpus(advice: list[str]) -> tuple[dict[str, Any], list[str]]:
         if not cuda["nvjpeg"]:
             advice.append(f"For JPEGs on the GPU, {nvidia.install_advice(int(cuda['nvrtc'].split('.')[0]))}.")
     return cuda, usable
+
+
+def _opencv_loads() -> bool:
+    """Removing one of two OpenCV packages leaves the other on record, but without its files."""
+    try:
+        return hasattr(importlib.import_module("cv2"), "remap")
+    except (ImportError, AttributeError):
+        return False
 
 
 def _one_opencv(installed: dict[str, str]) -> str:

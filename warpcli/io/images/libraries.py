@@ -1,4 +1,4 @@
-"""Pillow and OpenCV, made to behave as the image codecs need."""
+"""Pillow, made to behave as the image codecs need."""
 
 import io
 from dataclasses import replace
@@ -11,7 +11,7 @@ from warpcli.io.images.exif import lacks_resolution, upright
 from warpcli.io.images.formats import SIZE, ImageFormat
 from warpcli.io.images.metadata import Metadata, Resolution
 from warpcli.io.images.picture import ONLY_THE_FIRST, Picture
-from warpcli.io.libraries import damaged, decoding
+from warpcli.io.libraries import decoding
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
@@ -23,21 +23,8 @@ def check_side(kind: str, picture: Picture, longest: int) -> None:
 
 
 def resolution_in_exif(to: ImageFormat, picture: Picture) -> ImageFormat:
-    """Narrows a format that has no other place for it."""
+    """For a format that keeps a resolution only in the EXIF: it loses one that the picture's own EXIF lacks."""
     return replace(to, keeps=to.keeps - SIZE) if lacks_resolution(picture.metadata) else to
-
-
-def opencv_decode(data: bytes | memoryview, kind: str) -> np.ndarray:
-    """Keeps depth and alpha, and gives RGB(A)."""
-    import cv2
-
-    with decoding(kind):
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise damaged(kind)
-    if pixels.ndim == 3:
-        cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA, dst=pixels)
-    return pixels
 
 
 def pillow_open(reader: type["ImageFile"], data: bytes | memoryview, max_pixels: int) -> "ImageFile":
@@ -85,7 +72,7 @@ def pillow_encode(picture: Picture, kind: str, **options: Any) -> bytes:
 
 
 def inks_to_srgb(inks: np.ndarray, icc: bytes | None) -> np.ndarray:
-    """From 8-bit CMYK, through its profile where it has a sound one."""
+    """Converts 8-bit CMYK, through its profile where it has a sound one."""
     from PIL import Image, ImageCms
 
     image = Image.frombytes("CMYK", inks.shape[1::-1], inks.tobytes())

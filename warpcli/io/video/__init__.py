@@ -64,7 +64,7 @@ class KeyFrame(NamedTuple):
 
     pts: int  # when it is shown
     dts: int  # when it is decoded, by which most containers seek
-    recording: int = 0  # by whose clock those two are
+    recording: int = 0  # the recording whose clock gives those two times
     position: int | None = None  # its byte in the file
 
 
@@ -169,7 +169,7 @@ class Video:
 
     @property
     def upright_aspect(self) -> Fraction | None:
-        """Of a pixel, once the picture is turned."""
+        """The aspect ratio of a pixel, once the picture is turned."""
         return 1 / self.pixel_aspect if self.pixel_aspect and self.orientation >= 5 else self.pixel_aspect
 
     @property
@@ -191,6 +191,17 @@ class Encoding:
     @property
     def is_master(self) -> bool:
         return self.codec == "same"
+
+
+def is_endless(count: int) -> bool:
+    """Whether so many frames are a pipe's, less any that a range or a pairing leaves out."""
+    return count > ENDLESS // 2
+
+
+def exact_rate(rate: float | Fraction) -> Fraction:
+    """A frame rate as people write it: 29.97 is short for 30000/1001."""
+    broadcast = Fraction(1000 * round(rate), 1001)
+    return broadcast if rate > 20 and abs(float(rate - broadcast)) < 0.005 else Fraction(rate).limit_denominator(1001)
 
 
 def has_video_magic(head: bytes) -> bool:
