@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import locale
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from tests.helpers import SAMPLES
 from warpcli.ops.jit import cuda, driver, nvidia, nvrtc
 from warpcli.ops.jit.cpu import find_compiler
+from warpcli.ops.jit.kernel import Kernel
 from warpcli.run import auto
 
 DRIVER = """
@@ -145,3 +147,10 @@ def test_a_library_is_found_where_its_wheel_puts_it(tmp_path, monkeypatch, syste
         found, driver_name = list(nvidia.places(name, major)), driver.library_name()
     assert (found[0], found[-1]) == (path, Path(path.name))
     assert driver_name == {"linux": "libcuda.so.1", "win32": "nvcuda.dll"}[system]
+
+
+def test_a_build_leaves_the_locale_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setenv("WARPCLI_CACHE_DIR", str(tmp_path))
+    compiler, before = next(nvrtc.installed(), None) or pytest.skip("NVRTC is not installed"), locale.getencoding()
+    compiler.build(Kernel.of("dis/rest.h", BLOCK_X=32, BLOCK_Y=4), "sm_75")
+    assert locale.getencoding() == before

@@ -1,10 +1,11 @@
 """Compiles CUDA sources with NVRTC, which needs neither a toolkit nor a GPU."""
 
+import contextlib
 import ctypes
 import os
 from collections.abc import Iterable, Iterator
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,6 +14,7 @@ from warpcli.ops.jit import cache as disk
 from warpcli.ops.jit import nvidia
 from warpcli.ops.jit.kernel import SOURCE_ROOT, Kernel
 from warpcli.ops.jit.nvidia import Out
+from warpcli.threads import Threads
 
 _PRODUCTS = ("ProgramLog", "CUBIN", "PTX")
 # From nvrtc.h.
@@ -58,10 +60,12 @@ class Nvrtc:
         return disk.fetch(kernel.name, key, ".cubin", lambda: self._compile(kernel, flags), Path.read_bytes)
 
     def _compile(self, kernel: Kernel, flags: list[str]) -> bytes:
-        options = [os.fsencode(flag) for flag in (*flags, f"-I{SOURCE_ROOT}")]
+        options = (c_char_p * (len(flags) + 1))(*map(os.fsencode, [*flags, f"-I{SOURCE_ROOT}"]))
         program = self._api.nvrtcCreateProgram(kernel.unit, b"kernel.cu", 0, None, None)
         try:
-            self._api.nvrtcCompileProgram(program, len(options), (c_char_p * len(options))(*options))
+            # NVRTC 12.4 leaves its caller's thread in the C locale, where Python would read text files as ASCII.
+            with contextlib.closing(Threads(1, "warpcli-nvrtc")) as spare:
+                spare.submit(partial(self._api.nvrtcCompileProgram, program, len(options), options)).result()
             return self._get("CUBIN" if flags[0].startswith("-arch=sm_") else "PTX", program)
         except BuildError as error:
             log = self._get("ProgramLog", program).rstrip(b"\0").decode(errors="replace").strip()
