@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
@@ -95,7 +96,8 @@ def _identity(path: str) -> tuple[int, int] | str | None:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
         return None
-    if stat.S_ISSOCK(status.st_mode):  # one socket may be both stdin and stdout
+    # One socket may be both stdin and stdout, and Windows cannot tell one pipe from another.
+    if stat.S_ISSOCK(status.st_mode) or (sys.platform == "win32" and not stat.S_ISREG(status.st_mode)):
         return None
     # Some network drives on Windows do not number their files.
     return (status.st_dev, status.st_ino) if status.st_ino else folded(os.path.realpath(path))
