@@ -1,24 +1,53 @@
 """Spares the tests the compiler's work that would show nothing new, since compiling is half of a cold run."""
 
 import contextlib
+import platform
 import re
+import shlex
 import subprocess
+import sys
 import tempfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 from warpcli.errors import BuildError
+from warpcli.nn import bridge
 from warpcli.once import once
 from warpcli.ops.jit import cache as disk
 from warpcli.ops.jit import cpu
+from warpcli.ops.jit.compiler import find_compiler
 from warpcli.ops.jit.kernel import SOURCE_ROOT
 
 _load, _compile = cpu._load, cpu._compile
+_HASTY = str(Path(__file__).with_name("hasty.sh"))
+_BUSY = ("dis", "hdrnet", "tween")  # these run for longer than they take to build, so they are always optimised
+# Here Python has loaded whatever a kernel calls, so the linker need not read the system's libraries.
+_NO_LIBRARIES = ["-pipe", "-nostdlib"] if (sys.platform, platform.machine()) == ("linux", "x86_64") else []
 
 
 def install():
     cpu._load, cpu._compile = _load_shared, _compile_with_header
+
+
+@contextlib.contextmanager
+def in_haste():
+    """Within it, kernels are built with little optimisation, in this process and in those that it starts."""
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            if sys.platform == "linux" and (compiler := find_compiler()):
+                patch.setenv("CXX", shlex.join([_HASTY, *compiler]))
+            _forget_the_compiler()
+            yield
+    finally:
+        _forget_the_compiler()
+
+
+def _forget_the_compiler():
+    cpu.default_cpu.cache_clear()
+    bridge.processor.cache_clear()
 
 
 @cache
@@ -32,11 +61,14 @@ def _load_shared(processor, kernel):
     """A kernel that never asks for the vectors' width is the same program with AVX2 as with AVX-512."""
     if processor.vectorised and "__AVX" not in _source(kernel.path):
         processor = replace(processor, backend=cpu.supported_backends()[0])
+    if processor.compiler[0] == _HASTY and kernel.path.parent.name in _BUSY:
+        processor = replace(processor, compiler=processor.compiler[1:])
     return _load(processor, kernel)
 
 
 def _compile_with_header(command, kernel):
     """Reading immintrin.h is a third to a half of a SIMD kernel's build. Precompiled, it gives the same binary."""
+    command = [*command, *_NO_LIBRARIES]
     if "<immintrin.h>" in _source(kernel.path) and any(flag.startswith("-mavx") for flag in command):
         # If the compiler cannot do it this way, or the kernel is wrong, the plain build has the last word.
         with contextlib.suppress(BuildError, subprocess.CalledProcessError):

@@ -1,21 +1,28 @@
+import contextlib
 import os
+import re
 import signal
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import torch
+import typer
 from hypothesis import HealthCheck, settings
 
 from tests import builds
 from tests.helpers import ROOT
-from warpcli.cli import main
+from warpcli.cli import app, main
 from warpcli.flow import estimation
 from warpcli.nn import bridge
 from warpcli.ops.jit import cpu, cuda, driver, nvrtc
+from warpcli.run import tuning
 
 os.environ.setdefault("WARPCLI_CACHE_DIR", str(ROOT / ".pytest_cache" / "kernels"))
 builds.install()
+# Typer takes longer to read a command's options from its signature than most of these jobs take.
+app.build_app, typer.main.get_command = cache(app.build_app), cache(typer.main.get_command)
 # A shell's background job ignores Ctrl-C, and so would every command that the tests start and interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 torch.set_num_threads(2)
@@ -23,6 +30,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+OF_COMMANDS = re.compile(
+    r"tests/(cli/|enhance/|io/|run/|video/|test_docs|test_jobs)(?!test_doctor|test_network|.*reference)"
+)
 # Taken now, since tests change the working folder.
 DATA = Path(folder).absolute() if (folder := os.environ.get("WARPCLI_TEST_DATA")) else None
 
@@ -31,6 +41,22 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "real_data: reads real datasets, and runs only if WARPCLI_TEST_DATA names them")
     if DATA and not DATA.is_dir():
         raise pytest.UsageError(f"WARPCLI_TEST_DATA is {DATA}, which is not a folder")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """Each worker starts on a stretch of its own, so that few kernels and imports are paid for twice."""
+    if config.getoption("dist") == "load":
+        from xdist.scheduler import WorkStealingScheduling
+
+        return WorkStealingScheduling(config, log)
+    return None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with tuning.for_planning():  # no garbage is looked for among the imports
+        return (yield)
 
 
 def pytest_itemcollected(item):
@@ -48,6 +74,14 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("no GPU")
+
+
+@pytest.fixture(autouse=True)
+def _optimisation(request):
+    """A test of a kernel's numbers runs the binary that users get. One of commands and files need not wait for it."""
+    is_hasty = OF_COMMANDS.match(request.node.nodeid) and not {"backend", "data"} & set(request.fixturenames)
+    with builds.in_haste() if is_hasty else contextlib.nullcontext():
+        yield
 
 
 def _use_backend(name, monkeypatch):

@@ -31,14 +31,22 @@ NVRTC = next(nvrtc.installed(), None)
 pytestmark = pytest.mark.skipif(NVRTC is None, reason="NVRTC is not installed")
 
 
-def build_for(target, monkeypatch):
+class Hasty(Kernel):
+    """It goes through every stage of the compiler, with fewer optimisations."""
+
+    @property
+    def flags(self):
+        return [*super().flags, *(["-minimal", "-Ofc=mid"] if NVRTC.major >= 13 else [])]
+
+
+def build_for(target, monkeypatch, kind=Hasty):
     """Makes `nn` plan for a GPU and compile, but launch nothing. Gives the kernels' names."""
     names = []
 
     @dataclass(frozen=True)
     class AbsentGpu(Gpu):
         def prepare(self, kernel, layouts, scalars=(), **_):
-            binary = NVRTC.build(kernel, self.target)
+            binary = NVRTC.build(kind(kernel.source, kernel.constants), self.target)
             assert binary.startswith(b"\x7fELF" if target.startswith("sm") else b"//")
             Arguments(Struct.read(kernel, binary), layouts, scalars)
             names.append(kernel.name)
@@ -61,9 +69,11 @@ def built(monkeypatch):
 
 
 # The oldest card that this NVRTC builds for, a recent one, and one that NVRTC does not know.
+# The recent one gets exactly the builds that users get.
 @pytest.mark.parametrize("architecture", [OLDEST_CARD, 120, 999])
 def test_every_source_compiles_for_every_card(architecture, monkeypatch):
-    names = build_for(NVRTC.target_for(max(architecture, NVRTC.architectures()[0])), monkeypatch)
+    target = NVRTC.target_for(max(architecture, NVRTC.architectures()[0]))
+    names = build_for(target, monkeypatch, Kernel if architecture == 120 else Hasty)
     cpu = torch.device("cpu")
     for case in (
         Case("warp", (1, 3, 8, 64), "uint8", interleaved=True),

@@ -10,7 +10,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from warpcli.ops.jit.cpu import find_compiler
+from warpcli.ops.jit.compiler import find_compiler
 
 
 def run(program, *arguments):
@@ -36,7 +36,7 @@ def _server(program):
 
     with tempfile.TemporaryDirectory() as folder:
         source, library = Path(__file__).with_suffix(".cpp"), f"{folder}/forking.so"
-        subprocess.run([compiler[0], "-shared", "-fPIC", source, "-o", library, "-ldl"], capture_output=True)
+        subprocess.run([*compiler, "-shared", "-fPIC", source, "-o", library, "-ldl"], capture_output=True)
         with theirs:
             environment = os.environ | {"LD_PRELOAD": library, "LD_BIND_NOW": "1"}
             process = subprocess.Popen([program], stdin=theirs, stdout=out, stderr=err, env=environment)
