@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import imagecodecs
 import pytest
 from PIL import Image
 
@@ -109,13 +110,16 @@ def test_no_more_processes(cli):
     assert list(made_from("frames_shifted").values()) == list(range(1, 9))
 
 
-@pytest.mark.parametrize("function", ["resize", "imdecode"])
-def test_opencv_out_of_memory(cli, refused, monkeypatch, function):
+@pytest.mark.parametrize("library", ["opencv", "the decoder"])
+def test_a_library_runs_out_of_memory(cli, refused, monkeypatch, library):
     write_job(1, (6, 8))
     io.write_flow("flow.flo", [[(1, 1)]])
     Image.new("1", (8, 6)).save("frames/0.png")
     resize = cv2.resize
-    monkeypatch.setattr(cv2, function, lambda *_, **__: resize(io.read_flow("flow.flo"), (2**29, 2**29)))
+    if library == "opencv":
+        monkeypatch.setattr(cv2, "resize", lambda *_, **__: resize(io.read_flow("flow.flo"), (2**29, 2**29)))
+    else:
+        monkeypatch.setattr(imagecodecs, "png_decode", lambda *_, **__: bytearray(2**60))
     assert "out of memory" in refused(*WARP, "--resize-flow")
 
 
