@@ -25,6 +25,11 @@ _TOLERANCES = {
 }
 
 
+def set_seed(seed):
+    """For a test of many examples. torch.manual_seed records the stack for each kind of GPU that has not started."""
+    (torch.manual_seed if torch.cuda.is_available() else torch.default_generator.manual_seed)(seed)
+
+
 def random_image(shape, dtype):
     return (torch.rand(shape, dtype=torch.float64) * _WHITE.get(dtype, 1)).to(dtype)
 

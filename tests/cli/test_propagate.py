@@ -11,8 +11,24 @@ from tests.helpers import contents
 from tests.run.videos import frames_of
 from tests.scenes import Scene, overlap, psnr, read_pictures, write_pictures
 from warpcli import io
+from warpcli.flow import opencv
 
 PAN = Scene(pan=(2.3, -0.6), size=(144, 208))
+_FLOWS = {}
+
+
+@pytest.fixture
+def flows_once(monkeypatch):
+    """A pair of frames is searched once, however many jobs follow it."""
+    estimate = opencv.estimate
+
+    def remembered(engine, greys, *options):
+        key = (*((grey.shape, grey.tobytes()) for grey in greys), *options)
+        if key not in _FLOWS:
+            _FLOWS[key] = estimate(engine, greys, *options)
+        return [flow.copy() for flow in _FLOWS[key]]
+
+    monkeypatch.setattr(opencv, "estimate", remembered)
 
 
 def box(scene, time, corner=(20, 40), side=72):
@@ -25,7 +41,7 @@ def write_mask(where, name="mask.png"):
 
 
 @pytest.mark.parametrize("at", [1, 9, 21])
-def test_a_mask_follows_a_pan_both_ways(cli, device, at):
+def test_a_mask_follows_a_pan_both_ways(cli, flows_once, device, at):
     PAN.write("frames", range(21), suffix=".jpg")
     write_mask(box(PAN, at - 1))
     cli("propagate", "mask.png", "frames", "--at", at, "-o", "out", "--device", device)
@@ -64,7 +80,7 @@ def test_what_is_hidden_or_has_left_is_not_smeared(cli, device):
         assert np.array_equal(mask > 0, seen)
 
 
-def test_labels_keep_their_palette_and_a_painting_does_not_blur(cli):
+def test_labels_keep_their_palette_and_a_painting_does_not_blur(cli, flows_once):
     PAN.write("frames", range(11))
     labels = Image.fromarray((box(PAN, 0) * 7 + box(PAN, 0, (92, 40)) * 2).astype(np.uint8), "P")
     labels.putpalette(bytes(range(24)))
@@ -130,7 +146,7 @@ def test_over_lays_a_painting_by_its_alpha_and_tints_a_mask(cli, device):
     assert np.abs(read_pictures("paint")[2][place] - (0.8 * frame[place] + (51, 0, 0))).max() <= 0.5
 
 
-def test_a_video_gives_masks_or_a_video_in_order(cli, device):
+def test_a_video_gives_masks_or_a_video_in_order(cli, flows_once, device):
     write_clip("clip.mp4", map(PAN.frame, range(12)), codec="libx264")
     write_mask(box(PAN, 7))
     assert "warning" not in cli("propagate", "mask.png", "clip.mp4", "--at", 8, "--device", device).err

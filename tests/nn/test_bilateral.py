@@ -15,6 +15,7 @@ from tests.helpers import (
     gradients,
     lay_out,
     random_image,
+    set_seed,
     sprinkle,
 )
 from warpcli import nn, ops
@@ -44,7 +45,7 @@ GRIDS = st.tuples(st.integers(1, 5) | st.just(50), st.integers(1, 9) | st.just(9
 def make_case(path, size, nodes, most_pixels=20000):
     dtype, inputs, outputs, has_offset, bins, _, guided = path
     n, h, w = size[0], size[1], min(size[2], most_pixels // size[1])
-    torch.manual_seed(h + w)
+    set_seed(h + w)
     image = random_image((n, inputs, h, w), getattr(torch, dtype))
     guide = random_image((n, h, w), image.dtype) if guided else None
     if guided and guide.is_floating_point():

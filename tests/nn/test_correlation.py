@@ -9,7 +9,15 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import assert_gradients, assert_rounds, assert_same_on_threads, gradients, lay_out, sprinkle
+from tests.helpers import (
+    assert_gradients,
+    assert_rounds,
+    assert_same_on_threads,
+    gradients,
+    lay_out,
+    set_seed,
+    sprinkle,
+)
 from warpcli import nn, ops
 from warpcli.ops.cost_volume import MAX_DILATION, MAX_RADIUS, reference
 
@@ -29,7 +37,7 @@ PATHS = [
 
 def make_case(dtype, layout, shape, radius, device="cpu"):
     """The two inputs, and a gradient for the result."""
-    torch.manual_seed(sum(shape))
+    set_seed(sum(shape))
     shapes = shape, shape, (shape[0], (2 * radius + 1) ** 2, *shape[2:])
     return [lay_out(torch.randn(one).to(getattr(torch, dtype)), layout, device) for one in shapes]
 
@@ -273,7 +281,7 @@ class SmallPwcNet(torch.nn.Module):
 
 def test_a_small_pwc_net_trains_as_with_plain_torch(device):
     def train(correlate, warp):
-        torch.manual_seed(0)
+        set_seed(0)
         model, moves = SmallPwcNet(correlate, warp).to(device, torch.float64), torch.randint(-2, 3, (6, 2))
         first = F.interpolate(torch.randn(6, 3, 6, 6), size=24, mode="bilinear")
         second = torch.stack([a.roll((2 * v, 2 * u), (1, 2)) for a, (u, v) in zip(first, moves.tolist(), strict=True)])

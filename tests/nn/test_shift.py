@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import gradients, lay_out, random_image, sprinkle
+from tests.helpers import gradients, lay_out, random_image, set_seed, sprinkle
 from warpcli import nn, ops
 from warpcli.ops.channel_shift import reference
 
@@ -25,7 +25,7 @@ SIDES = st.integers(1, 20) | st.sampled_from([16, 48, 130])
     shape=st.tuples(st.integers(1, 2), st.sampled_from([1, 3, 16, 70]), SIDES, SIDES), reach=st.sampled_from([1, 25])
 )
 def test_agrees_with_the_reference(device, dtype, layout, shape, reach):
-    torch.manual_seed(sum(shape))
+    set_seed(sum(shape))
     image = random_image(shape, getattr(torch, dtype))
     offsets = sprinkle(torch.randint(-reach, reach + 1, (shape[1], 2)), [2**63 - 1, -(2**63), 2**32, -(2**31)])
     assert torch.equal(

@@ -19,6 +19,7 @@ from tests.helpers import (
     gradients,
     lay_out,
     random_image,
+    set_seed,
     sprinkle,
 )
 from tests.nn.test_warp import SIZES, converging_flow, wild_flow
@@ -43,7 +44,7 @@ CASES = {"size": SIZES, "reach": st.sampled_from([0.3, 3, 100]), "exact": st.boo
 
 
 def make_case(dtype, channels, mode, size, reach):
-    torch.manual_seed(sum(size))
+    set_seed(sum(size))
     n, h, w = size
     real = torch.float64 if dtype == "float64" else torch.float32
     flow = (wild_flow(n, h, w, reach) * 64).round() / 64  # float32 then holds each share exactly
@@ -127,7 +128,7 @@ def test_the_reference_is_the_definition(mode):
 
 
 def test_gradcheck(device):
-    torch.manual_seed(0)
+    set_seed(0)
     inputs = [torch.randn(1, c, 4, 5, dtype=torch.float64).to(device).requires_grad_() for c in (2, 2, 1)]
     assert torch.autograd.gradcheck(nn.Splat("softmax"), inputs, nondet_tol=1e-12)
 
@@ -189,7 +190,7 @@ def test_an_interpolator_trains_as_with_plain_torch(device):
     """Softmax splatting: a network gives each frame a flow to the middle, and an importance."""
 
     def train(splat):
-        torch.manual_seed(0)
+        set_seed(0)
         scene = F.interpolate(torch.rand(2, 3, 6, 7), (24, 28), mode="bicubic").to(device)
         first, middle, last = (scene[..., start : start + 24].contiguous() for start in range(3))
         network = torch.nn.Sequential(torch.nn.Conv2d(6, 8, 3, padding=1), torch.nn.Tanh(), torch.nn.Conv2d(8, 6, 1))

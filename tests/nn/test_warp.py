@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import WILD, assert_rounds, lay_out, random_image, relative_error, sprinkle
+from tests.helpers import WILD, assert_rounds, lay_out, random_image, relative_error, set_seed, sprinkle
 from warpcli import nn
 from warpcli.ops.warp import BORDERS, INTERPOLATIONS, reference
 
@@ -55,7 +55,7 @@ def wild_flow(n, h, w, reach):
 @pytest.mark.parametrize(("dtype", "channels", "layout", "interpolation"), PATHS)
 @given(size=SIZES, reach=st.sampled_from([0.3, 3, 100]), border=st.sampled_from(BORDERS), seed=st.integers(0, 99))
 def test_agrees_with_the_reference(backend, dtype, channels, layout, interpolation, size, reach, border, seed):
-    torch.manual_seed(seed)
+    set_seed(seed)
     n, h, w = size
     image, flow = random_image((n, channels, h, w), getattr(torch, dtype)), wild_flow(n, h, w, reach)
     out = nn.flow_warp(
@@ -116,7 +116,9 @@ def test_a_batch_past_cudas_grid_limit(device):
 @pytest.mark.large
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last], ids=str)
 def test_more_than_2_to_the_31_elements(device, memory_format):
-    image = torch.empty(1, 34, 8101, 8101, dtype=torch.uint8, device=device, memory_format=memory_format).zero_()
+    strides = torch.empty(1, 34, 8101, 8101, device="meta", memory_format=memory_format).stride()
+    zeros = torch.from_numpy(np.zeros(34 * 8101**2, np.uint8))  # NumPy leaves the zeroing to the system
+    image = zeros.to(device).as_strided((1, 34, 8101, 8101), strides)
     image[0, -1, -1, -1] = 7
     out = nn.flow_warp(image, torch.ones(1, 2, 8101, 8101, device=device))
     assert out[0, -1, -2:, -2:].tolist() == [[7, 0], [0, 0]]

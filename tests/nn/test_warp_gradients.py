@@ -7,7 +7,15 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import assert_gradients, assert_same_on_threads, deterministic, gradients, lay_out, random_image
+from tests.helpers import (
+    assert_gradients,
+    assert_same_on_threads,
+    deterministic,
+    gradients,
+    lay_out,
+    random_image,
+    set_seed,
+)
 from tests.nn.test_warp import SIZES, converging_flow, wild_flow
 from warpcli import nn
 from warpcli.ops.warp import BORDERS, INTERPOLATIONS, reference
@@ -44,7 +52,7 @@ GPU_PATHS = [
 @settings(max_examples=20)
 @given(size=SIZES, reach=st.sampled_from([0.3, 3, 100]), border=st.sampled_from(BORDERS), exact=st.booleans())
 def test_agrees_with_the_reference(backend, dtype, channels, layout, interpolation, needs, size, reach, border, exact):
-    torch.manual_seed(sum(size))
+    set_seed(sum(size))
     n, h, w = size
     image, flow = random_image((n, channels, h, w), getattr(torch, dtype)), wild_flow(n, h, w, reach)
     flow = flow.double() if dtype == "float64" else flow

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.helpers import assert_rounds, noise, random_image, uniform_flow
+from tests.helpers import assert_rounds, noise, random_image, set_seed, uniform_flow
 from tests.nn.test_warp import wild_flow
 from warpcli import ops
 from warpcli.ops.engine import open_engine
@@ -19,7 +19,7 @@ PATHS = [("uint8", 3, "average"), ("uint16", 1, "sum"), ("float16", 20, "linear"
 @settings(max_examples=15)
 @given(height=st.integers(1, 40), width=st.integers(1, 70), reach=st.sampled_from([0.3, 3, 100]))
 def test_agrees_with_the_reference(device, dtype, channels, mode, height, width, reach):
-    torch.manual_seed(height + width)
+    set_seed(height + width)
     image, weight = random_image((1, channels, height, width), getattr(torch, dtype)), torch.rand(1, 1, height, width)
     flow = (wild_flow(1, height, width, reach) * 8).round() / 8  # with ties, and shares that float32 holds exactly
     arrays = [tensor[0].permute(1, 2, 0).numpy() for tensor in (image, flow)]

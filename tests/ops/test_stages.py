@@ -12,6 +12,7 @@ from warpcli.ops.tracking import Flicker, Follow
 
 SIZES = [(37, 53), (1, 1), (2, 9), (7, 1)]
 REFERENCE = ReferenceEngine()
+BLENDED = {}  # what the reference gave, for the next backend
 
 
 def flows_for(size, seed=0):
@@ -60,10 +61,9 @@ def test_the_blend_agrees_with_the_reference(backend, dtype, channels, options):
         frames = [frame % 1024 for frame in frames] if "top" in options else frames
         if dtype == "float16":
             frames[0][0, 0] = np.inf
-        ours, theirs = (
-            tween.Between(engine, ranked, 0.375).blend(*frames, **options)
-            for engine in (open_engine(backend, 2), REFERENCE)
-        )
+        if (case := (dtype, channels, size, str(options))) not in BLENDED:
+            BLENDED[case] = tween.Between(REFERENCE, ranked, 0.375).blend(*frames, **options)
+        ours, theirs = tween.Between(open_engine(backend, 2), ranked, 0.375).blend(*frames, **options), BLENDED[case]
         tolerance = {"uint8": int("labels" not in options), "uint16": 1, "float16": 2**-10}.get(dtype, 1e-4)
         assert ours.dtype == dtype
         np.testing.assert_allclose(ours.astype(float), theirs.astype(float), rtol=0, atol=tolerance)

@@ -3,6 +3,9 @@
 import json
 import shlex
 import shutil
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,7 +31,13 @@ def ffmpeg(arguments):
 
 
 def ffprobe(name, arguments="-count_frames -show_streams -show_format -show_chapters"):
-    return json.loads(_run("ffprobe", f"-of json {arguments} {name}"))
+    return json.loads(_probed(f"-of json {arguments} {name}", sha256(Path(name).read_bytes()).digest()))
+
+
+@cache
+def _probed(arguments, _checksum):
+    """The same question about the same bytes is asked once."""
+    return _run("ffprobe", arguments)
 
 
 def tracks(name, kind):
