@@ -55,7 +55,7 @@ def test_frames_come_out_while_the_pipe_is_open_and_ctrl_c_ends_the_wait(cli):
         process.stdin.flush()
         assert process.stdout.read(2 * 48 * 64 * 3 // 2).startswith(b"YUV4MPEG2 W64 H48")
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130 and not process.stderr.read()
+        assert (process.wait(60), process.stderr.read()) == (130, b"")
 
 
 @pytest.mark.parametrize(
