@@ -1,9 +1,9 @@
 """Spares the tests the compiler's work that would show nothing new, since compiling is half of a cold run."""
 
 import contextlib
+import os
 import platform
 import re
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -22,8 +22,6 @@ from warpcli.ops.jit.compiler import find_compiler
 from warpcli.ops.jit.kernel import SOURCE_ROOT
 
 _load, _compile = cpu._load, cpu._compile
-_HASTY = str(Path(__file__).with_name("hasty.sh"))
-_BUSY = ("dis", "hdrnet", "tween")  # these run for longer than they take to build, so they are always optimised
 # Here Python has loaded whatever a kernel calls, so the linker need not read the system's libraries.
 _NO_LIBRARIES = ["-pipe", "-nostdlib"] if (sys.platform, platform.machine()) == ("linux", "x86_64") else []
 
@@ -37,8 +35,10 @@ def in_haste():
     """Within it, kernels are built with little optimisation, in this process and in those that it starts."""
     try:
         with pytest.MonkeyPatch.context() as patch:
-            if sys.platform == "linux" and (compiler := find_compiler()):
-                patch.setenv("CXX", shlex.join([_HASTY, *compiler]))
+            # CXX is left alone: it is the user's choice, and torch.compile keeps the first value that it sees.
+            if sys.platform == "linux" and not os.environ.get("CXX") and (compiler := find_compiler()):
+                patch.setenv("REAL_CXX", compiler[0])
+                patch.setenv("PATH", str(Path(__file__).with_name("hasty")), prepend=os.pathsep)
             _forget_the_compiler()
             yield
     finally:
@@ -61,8 +61,6 @@ def _load_shared(processor, kernel):
     """A kernel that never asks for the vectors' width is the same program with AVX2 as with AVX-512."""
     if processor.vectorised and "__AVX" not in _source(kernel.path):
         processor = replace(processor, backend=cpu.supported_backends()[0])
-    if processor.compiler[0] == _HASTY and kernel.path.parent.name in _BUSY:
-        processor = replace(processor, compiler=processor.compiler[1:])
     return _load(processor, kernel)
 
 

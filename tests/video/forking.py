@@ -40,7 +40,8 @@ def _server(program):
         with theirs:
             environment = os.environ | {"LD_PRELOAD": library, "LD_BIND_NOW": "1"}
             process = subprocess.Popen([program], stdin=theirs, stdout=out, stderr=err, env=environment)
-        atexit.register(lambda: (process.kill(), process.wait()))
+        for end in (process.wait, process.kill, ours.close, out.close, err.close):  # they are called last to first
+            atexit.register(end)
         with contextlib.suppress(ConnectionError):  # as from a static build, or a script that stands for the program
             return forked if forked("-version")[0] == 0 else None
     return None
