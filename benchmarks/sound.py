@@ -19,12 +19,13 @@ def errors(speed: Fraction, rate: int, noise: float) -> np.ndarray:
     beep[round(BEEP_AT * rate) :][: rate // 10] = 0.7 * np.sin(2 * np.pi * 1000 * np.arange(rate // 10) / rate)
     is_loud = [
         abs(part[:, 0]) > 0.3
-        for second in range(SECONDS + 1)  # the last, which has no beep, pushes the rest out
+        for second in range(SECONDS + 5)  # the last few have no beep, and push the rest out
         for part in tempo.stretched((beep * (second < SECONDS) + noise * random.standard_normal(rate, "f4"))[:, None])
     ]
     loud = np.flatnonzero(np.concatenate(is_loud)) / rate
     starts = loud[np.diff(loud, prepend=-np.inf) > 0.5 / float(speed)]
-    return 1000 * (starts - (np.arange(SECONDS) + BEEP_AT) / float(speed))
+    seconds = starts * float(speed) - BEEP_AT
+    return 1000 * (seconds - seconds.round()) / float(speed)
 
 
 if __name__ == "__main__":

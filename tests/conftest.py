@@ -139,6 +139,8 @@ def cli(tmp_path, monkeypatch, capfd):
             main([str(argument) for argument in arguments])
         out, err = capfd.readouterr()
         assert end.value.code == status, err
+        if os.name == "nt":  # the tests spell paths with /, and lines with \n
+            out, err = (re.sub(r"\\\\?(?=[\w*[])", "/", text).replace("\r\n", "\n") for text in (out, err))
         return SimpleNamespace(out=out, err=err)
 
     return run

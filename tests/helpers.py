@@ -151,7 +151,7 @@ def write_flows(folder, numbers, size=(6, 8), name="{:04}.flo", u=0):
 def contents(folder):
     """The bytes of every file that is not hidden."""
     files = (path for path in sorted(Path(folder).rglob("[!.]*")) if path.is_file())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def made_from(folder):

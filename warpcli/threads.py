@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ClassVar, ParamSpec, TypeVar
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 _TURN = threading.Lock()
+_WAKING_S = 0.2
 _QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -54,6 +55,8 @@ def keeping_priority() -> Iterator[None]:
 class Threads:
     """`ThreadPoolExecutor` raises when it is refused a thread, and at exit waits for one that is stuck on a pipe."""
 
+    abandoned: ClassVar[list[threading.Thread]] = []  # those that were not waited for, and may still be at work
+
     def __init__(self, most: int, name: str) -> None:
         self._most, self._name = most, name
         self._threads: list[threading.Thread] = []
@@ -79,6 +82,8 @@ class Threads:
         if wait:
             for thread in self._threads:
                 thread.join()
+        else:
+            Threads.abandoned += self._threads
 
     def _add_thread(self) -> None:
         thread = threading.Thread(target=self._serve, name=self._name, daemon=True)
@@ -97,6 +102,14 @@ class Threads:
                 _settle(*task)
             del task  # or an idle thread would keep a frame alive
             self._idle.release()
+
+
+def result_of(future: Future[Result]) -> Result:
+    """It wakes now and then. Ctrl-C does not end a wait on Windows, nor anywhere if it comes as the wait begins."""
+    while not future.done():
+        with contextlib.suppress(TimeoutError):
+            future.exception(_WAKING_S)
+    return future.result()
 
 
 def _settle(future: Future[Result], call: Callable[[], Result]) -> None:

@@ -1,5 +1,6 @@
 import json
 
+from warpcli.ops.jit.compiler import install_advice
 from warpcli.ops.jit.cpu import supported_backends
 
 
@@ -11,7 +12,7 @@ def test_every_backend_is_tested(cli, device):
 
 def test_a_missing_compiler_gets_advice(cli, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    assert "install g++" in " ".join(cli("doctor").out.split())
+    assert install_advice() in " ".join(cli("doctor").out.split())
 
 
 def test_a_broken_compiler_fails(cli, monkeypatch):

@@ -8,14 +8,12 @@ import safetensors.torch
 import torch
 
 from tests.enhance import authors
-from tests.enhance.authors import as_tensorflow, field, frozen_graph
+from tests.enhance.authors import as_tensorflow, frozen_graph
 from tests.helpers import SAMPLES, random_hdrnet
 from warpcli import io, nn
 from warpcli.enhance import model_files, protobuf, tensorflow
 from warpcli.enhance.network import Config
 from warpcli.flow.metrics import psnr
-
-__all__ = ["field", "frozen_graph"]  # tests.io.fuzz makes its seeds with them
 
 PHOTO = SAMPLES / "frame_a.png"
 

@@ -37,7 +37,7 @@ NAMES = [
 
 
 def write_sound_file(path):
-    from tests.enhance.test_model_files import field, frozen_graph
+    from tests.enhance.authors import field, frozen_graph
     from warpcli import io
     from warpcli.enhance import model_files, protobuf
     from warpcli.enhance.network import Config

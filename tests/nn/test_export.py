@@ -52,7 +52,13 @@ def through_torchscript(module, inputs):
     return onnx.load_from_string(file.getvalue())
 
 
+def needs_the_new_exporter():
+    if torch.__version__ < "2.7":
+        pytest.skip("torch 2.6 exports only with dynamo=False, as the manual says")
+
+
 def through_dynamo(module, inputs):
+    needs_the_new_exporter()
     return torch.onnx.export(module, inputs, dynamo=True, dynamic_shapes=[SIZES] * 2, verbose=False).model_proto
 
 
@@ -76,6 +82,7 @@ def test_onnx_with_the_warps_other_options(interpolation, border, dtype):
 
 
 def test_onnx_from_a_program_that_was_exported_earlier():
+    needs_the_new_exporter()
     shift, inputs = Network().shift.eval(), frames()[:1]
     model = torch.onnx.export(torch.export.export(shift, inputs), dynamo=True, verbose=False).model_proto
     assert torch.equal(in_onnxruntime(model, inputs), shift(*inputs))

@@ -12,6 +12,9 @@ foreign_packages "$env/Lib/site-packages" windows 'safetensors<0.4.4' OpenEXR h5
 export WINEPREFIX=$PLACE/wine WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;winedbg.exe=d' KMP_AFFINITY=disabled
 export WINEPATH="Z:$env;Z:$env/Library/bin" CXX="Z:$env/python.exe Z:$ROOT/tests/systems/wine_compiler.py"
 wine winecfg -v win10
-[ $# -gt 0 ] || set -- tests/cli tests/test_docs.py -m 'not gpu'
+# These need symbolic links, `false`, names that are not Unicode, or Linux's words for a missing file.
+posix='from_frames_alone or broken_compiler or any_characters or (bad_input and missing)'
+[ $# -gt 0 ] || set -- tests/cli tests/test_docs.py tests/test_jobs.py tests/nn/test_warp.py \
+    -m 'not gpu and not large' -k "not ($posix)"
 # Python for Windows cannot start on a Linux terminal's own handles.
 wine "$env/python.exe" -m pytest -q "$@" 2>&1 </dev/null | cat

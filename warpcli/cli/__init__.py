@@ -1,5 +1,6 @@
 """The command line: the only code that prints or exits. This module imports little, so that it guards the rest."""
 
+import contextlib
 import io
 import os
 import signal
@@ -24,7 +25,23 @@ def main(arguments: list[str] | None = None) -> None:
     with tuning.for_planning():
         from warpcli.cli import app
 
-    app.run(sys.argv[1:] if arguments is None else arguments, minds_ctrl_c)
+    try:
+        app.run(sys.argv[1:] if arguments is None else arguments, minds_ctrl_c)
+    except SystemExit as end:
+        if arguments is None:
+            _leave_busy_threads(end.code)
+        raise
+
+
+def _leave_busy_threads(status: object) -> None:
+    """A job on a pipe cannot wait for its threads. Python's own exit would abort if one of them were in C++ code."""
+    from warpcli.threads import Threads
+
+    if isinstance(status, int) and any(thread.is_alive() for thread in Threads.abandoned):
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(OSError):
+                stream.flush()
+        os._exit(status)
 
 
 def _open_closed_streams() -> None:

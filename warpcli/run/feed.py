@@ -10,7 +10,7 @@ from typing import Any
 from warpcli.clips.device import Device
 from warpcli.clips.reading import Decoded
 from warpcli.errors import FileError, StreamError
-from warpcli.threads import Threads
+from warpcli.threads import Threads, result_of
 
 _MOST_AT_ONCE = 32  # an output may look back on hundreds of frames, which must not all be held as they wait
 
@@ -34,7 +34,7 @@ class Feed:
             while not promise:
                 self._begin(1)
             self._begin(1)
-        frame, seconds = promise.pop().result()
+        frame, seconds = result_of(promise.pop())
         device.engine.stopwatch.add("read", seconds)
         return frame
 

@@ -25,7 +25,7 @@ from warpcli.run.job import Job, Outcome
 from warpcli.run.resume import Provenance
 from warpcli.run.sinks import VideoSink
 from warpcli.stopwatch import Stopwatch
-from warpcli.threads import Threads
+from warpcli.threads import Threads, result_of
 from warpcli.warning import collecting_warnings
 
 # OpenBLAS has room for 128 callers at a time, and aborts at one more.
@@ -94,7 +94,7 @@ class Scheduler:
             assert work
             window.append(self._pool.submit(work))
             while window and (not following or len(window) >= self._window or window[0].done()):
-                yield window.popleft().result()
+                yield result_of(window.popleft())
 
     def run_part(self, indices: Sequence[int], keep_going: bool) -> list[Outcome]:
         """For a worker that answers all at once. It stops at a failure that ends the job."""
