@@ -78,7 +78,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True)
 def _optimisation(request):
-    """A test of a kernel's numbers runs the binary that users get. One of commands and files need not wait for it."""
+    """A test of a kernel's numbers runs it with users' optimisation. One of commands and files need not wait for it."""
     is_hasty = OF_COMMANDS.match(request.node.nodeid) and not {"backend", "data"} & set(request.fixturenames)
     with builds.in_haste() if is_hasty else contextlib.nullcontext():
         yield

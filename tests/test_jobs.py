@@ -1,13 +1,16 @@
 """`warpcli.jobs`, held against the commands wherever one does the same."""
 
+import argparse
+import functools
 import os
+import sys
 import threading
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from tests.helpers import contents, made_from, noise, run_python, uniform_flow, write_flows, write_frames
 from tests.run.videos import PATCHES, colours_of, frames_of, sound_of, write_clip
@@ -34,13 +37,12 @@ def write_noise(folder, count):
 
 
 @pytest.mark.parametrize("splat", [False, True])
-@pytest.mark.parametrize("processes", [False, True])
-def test_an_op_gives_what_its_command_gives(cli, splat, processes):
+def test_an_op_gives_what_its_command_gives(cli, splat):
     write_noise("noise", 5)
     write_flows("flows", range(4), (24, 32), u=1.5)
     cli("warp", "noise", "flows", "-o", "theirs", *["--splat"] * splat)
     paired = jobs.pair(jobs.read("noise"), jobs.read_flows("flows"), splat=splat)
-    result = jobs.write(jobs.apply(ops.splat if splat else ops.flow_warp, *paired), "ours", processes=processes)
+    result = jobs.write(jobs.apply(ops.splat if splat else ops.flow_warp, *paired), "ours")
     assert (result.written, result.skipped, result.failures) == (4, 0, [])
     assert contents("ours") == contents("theirs")
 
@@ -146,9 +148,42 @@ def test_code_arguments_and_order_each_make_another_job(frames):
         return jobs.write(clip, "out", resume=True).written
 
     add, double = (lambda frame: frame + 1), (lambda frame: frame * 2)
-    shifts = [partial(ops.shift, offsets=offsets) for offsets in ([(1, 0)] * 3, [(0, 1)] * 3, np.eye(3, 2, dtype=int))]
+    shifts = [
+        functools.partial(ops.shift, offsets=offsets)
+        for offsets in ([(1, 0)] * 3, [(0, 1)] * 3, np.eye(3, 2, dtype=int))
+    ]
     for functions in [(add, double), (double, add), (double, lambda frame: frame + 2), *zip(shifts)]:
         assert (written(*functions), written(*functions)) == (5, 0)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "GAIN = {}\ndef function(x): return np.dstack([x[..., c] * GAIN for c in range(3)])",
+        "class Brighter:\n def __call__(self, x): return x * {}\nfunction = Brighter()",
+        "@functools.cache\ndef gain(): return {}\ndef function(x): return x * gain()",
+        "def function(x): return x * (x.ndim in {{{}, 3}})",
+        "args = argparse.Namespace(gains={{'all': [{}]}})\ndef function(x): return x * args.gains['all'][0]",
+        "net = torch.nn.Linear(1, 1).bfloat16()\nfor p in net.parameters(): p.data.fill_({})\n"
+        "function = torch.no_grad()(lambda x: x * int(net.bias))",
+        "def back(x): return function(x)\ndef function(x, unused=back): return x * {}",
+    ],
+)
+def test_a_change_is_seen_wherever_the_function_keeps_it(frames, source):
+    def written(number):
+        exec(
+            source.format(number),
+            names := {"__name__": "script", "np": np, "functools": functools, "argparse": argparse, "torch": torch},
+        )
+        return jobs.write(jobs.apply(names["function"], frames), "out", resume=True).written
+
+    assert [written(1), written(1), written(2)] == [5, 0, 5]
+
+
+def test_a_video_is_made_again_from_another_pairing(frames):
+    first, second = jobs.consecutive(frames)
+    clips = (first, first, second, jobs.apply(np.subtract, first, second), jobs.apply(np.subtract, second, first))
+    assert [jobs.write(clip, "out.mkv", resume=True).written for clip in clips] == [4, 0, 4, 4, 4]
 
 
 def test_another_process_resumes_it_and_imports_no_torch():
@@ -160,6 +195,20 @@ warp = functools.partial(ops.flow_warp, border="edge")
 print(jobs.write(jobs.apply(warp, pair[1], flows), "out", resume=True).written, "torch" in sys.modules)
 """
     assert [run_python("-c", script)[0] for _ in range(2)] == ["4 False\n", "0 False\n"]
+
+
+def test_processes_are_forked_only_where_there_is_no_other_thread():
+    script = """
+import os, threading, warnings, numpy as np
+from warpcli import jobs
+parent = os.getpid()
+clip = jobs.apply(lambda frame: np.full_like(frame, os.getpid() != parent), jobs.read("frames"))
+jobs.write(clip, "forked", processes=True, jobs=2)
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+jobs.write(clip, "threaded", processes=True, jobs=2)
+"""
+    assert run_python("-c", script)[1].count("UserWarning: processes=True does not apply") == 1
+    assert [jobs.read(name)[0].max() for name in ("forked", "threaded")] == [sys.platform == "linux", 0]
 
 
 def test_ranges_shards_and_progress(frames):
@@ -213,6 +262,30 @@ def test_metadata_is_kept_and_a_loss_is_told():
     assert out.metadata.xmp == picture.metadata.xmp and np.array_equal(out.pixels, picture.pixels[::2, ::2, :3])
 
 
+@pytest.mark.parametrize("function", [np.float32, lambda x: x / 20 - 2, lambda x: x * np.nan])
+def test_floats_in_the_wrong_range_are_told(frames, function):
+    with pytest.warns(UserWarning, match="well outside 0..1"):
+        jobs.write(jobs.apply(function, frames), "out.mp4", pixel_format="yuv420p")
+
+
+def test_a_list_keeps_its_order_and_a_mask_is_white():
+    clip = jobs.read([f"frames/000{number}.png" for number in (3, 1, 3, 2)])
+    assert [frame.max() for frame in clip] == [30, 10, 30, 20]
+    assert [mask.max() for mask in jobs.apply(lambda frame: frame > 15, clip)] == [255, 0, 255, 255]
+
+
+def test_pairs_of_two_folders_must_agree_in_their_names(frames):
+    write_frames("masks", range(5))
+    with pytest.raises(ValueError, match="only some names in frames and masks match"):
+        jobs.apply(np.add, jobs.consecutive(frames)[0], jobs.consecutive(jobs.read("masks"))[0])
+
+
+def test_a_layout_of_pngs_gives_pngs():
+    write_flows("flows", [1, 2], u=1.5)
+    jobs.write(jobs.read_flows("flows"), "out", flow_format="dsec")
+    assert io.read_flow("out/0002.png", format="dsec")[0, 0].tolist() == [1.5, 0]
+
+
 def test_an_option_that_does_not_apply_is_told(cli, frames):
     with pytest.warns(UserWarning, match="--codec is for a video"):
         jobs.write(frames, "out", codec="hevc")
@@ -227,6 +300,10 @@ def test_an_option_that_does_not_apply_is_told(cli, frames):
         (lambda clip: jobs.pair(clip, clip), TypeError, "expected flows"),
         (lambda clip: jobs.consecutive(jobs.consecutive(clip)[0]), ValueError, "paired already"),
         (lambda clip: jobs.write(clip, "out", shard=(2, 2)), ValueError, "shard"),
+        (lambda clip: jobs.write(clip, "out", frames=range(2, 4)), ValueError, "first and last numbers"),
+        (lambda clip: jobs.write(clip, "out", frames=(-3, None)), ValueError, "first and last numbers"),
+        (lambda clip: jobs.write(clip, "out.mp4", fps="25"), TypeError, "fps is '25'"),
+        (lambda clip: jobs.write(clip, "out", flow_format="kitti"), ValueError, "is for flows"),
         (lambda clip: jobs.write(clip, "out", to="flo"), ValueError, "to is 'flo'"),
         (lambda clip: jobs.read("absent.mp4"), FileNotFoundError, "absent.mp4"),
     ],

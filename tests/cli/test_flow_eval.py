@@ -229,3 +229,9 @@ def test_sintels_own_mask(cli, data):
         "over_1px_percent": 100 * np.mean(errors > 1),
     }
     assert holds(scores(cli, ours, true, "--mask", masks), expected)
+
+
+def test_timings_on_stdout_send_the_table_to_stderr(cli):
+    io.write_flow("one.flo", np.ones((4, 5, 2), np.float32))
+    run = cli("flow", "eval", "one.flo", "one.flo", "--timings", "-")
+    assert json.loads(run.out)["epe"] == 0 and "EPE" in run.err

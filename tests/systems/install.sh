@@ -22,9 +22,9 @@ install() { pip install --quiet --no-compile "$@"; }
 works() (
     mkdir -p "$work/files" && cd "$work/files"
     PATH=$work/env/bin:$PATH
-    cp "$ROOT"/samples/{frame_a.png,frame_b.png,flow_ab.flo} .
-    warpcli warp frame_b.png flow_ab.flo --target frame_a.png -y -q --timings - | grep -q '"psnr_after_db": 25\.'
-    warpcli enhance frame_a.png frame_b.png -o enhanced -y -q
+    cp "$ROOT"/samples/frame_a.png 1.png && cp "$ROOT"/samples/frame_b.png 2.png && cp "$ROOT"/samples/flow_ab.flo .
+    warpcli warp 2.png flow_ab.flo --target 1.png -y -q --timings - | grep '"psnr_after_db": 25\.' >/dev/null
+    warpcli enhance 1.png 2.png -o enhanced -y -q
     warpcli retime enhanced --speed 0.5 -o slow.mp4 -y -q
     python -c 'from warpcli import jobs; assert len(jobs.read("slow.mp4")) == 3'
     echo "warp, enhance and retime ran, in $(du -sm "$work/env" | cut -f1) MB"
@@ -62,7 +62,7 @@ for version in ${TORCHES:-2.6 2.7 2.8 2.9 2.10 2.11 2.12 2.13 2.14 2.15 2.16}; d
     builds_for_a_gpu
     install "$wheel[cuda,cuda12]"
     pip check
-    pip list 2>/dev/null | grep -q "^torch  *$version\."
+    pip list 2>/dev/null | grep "^torch  *$version\."
 done
 
 fresh "the small install"

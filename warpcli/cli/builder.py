@@ -1,5 +1,6 @@
 """The way from a command's arguments to its summary."""
 
+import contextlib
 import dataclasses
 import os
 import sys
@@ -185,8 +186,10 @@ class JobBuilder:
             report.save(Path(path))
         if self._options.timings == PIPE:
             print(report.as_json(), end="")
-        elif show:  # the timings hold the same scores, and nothing may follow their JSON
-            show(report)
+        if show:
+            # Nothing may follow the timings' JSON on stdout.
+            with contextlib.redirect_stdout(sys.stderr if self._options.timings == PIPE else sys.stdout):
+                show(report)
         summary.show(report, self._options.quiet)
         if report.failures:
             raise typer.Exit(1)

@@ -15,6 +15,8 @@ from warpcli.io.images import as_pixels
 from warpcli.io.images.fitting import lost_layers
 from warpcli.io.images.picture import Picture
 
+_OVERSHOOT = 0.5
+
 
 def as_array(frame: Picture | Flow) -> np.ndarray:
     """As `io.read_image` and `io.read_flow` give it. It is a copy, since other outputs may need the same frame."""
@@ -28,6 +30,7 @@ class Applied(Clip):
     version: object  # stands for whatever else the function's results depend on
     gives_flow: bool
     turns: contextlib.AbstractContextManager[Any]  # limits how many threads are in the function
+    is_written: bool = False  # its frames go straight to the output
 
     @property
     def inputs(self) -> list[Clip]:
@@ -46,13 +49,24 @@ class Applied(Clip):
                 result = np.asarray(result).copy()  # the function may use the same buffer for its next result
             if self.gives_flow:
                 return Flow(as_flow(result))
-            pixels = as_pixels(result)
+            pixels = Picture.mask(result).pixels if result.dtype == bool else result
+            pixels = as_pixels(pixels)
             if pixels.ndim == 3 and pixels.shape[0] <= 4 < pixels.shape[2] and pixels.shape[1:] == arrays[0].shape[:2]:
                 raise ValueError(f"image has shape {pixels.shape}; expected H,W or H,W,C, with the channels last")
         except Exception as error:
             error.add_note(f"The function was given {' and '.join(clip.name(n) for clip in self.sources)}.")
             raise
+        if self.is_written and arrays[0].dtype.kind == "u" and pixels.dtype.kind == "f":
+            device.notes += _doubts_of_range(pixels)
         return _like(frames[0], pixels, device) if isinstance(frames[0], Picture) else Picture.of(pixels)
+
+
+def _doubts_of_range(pixels: np.ndarray) -> list[str]:
+    """A network's result overshoots a little, but floats that run to 255, or from -1, are a mistake."""
+    if pixels.min() >= -_OVERSHOOT and pixels.max() <= 1 + _OVERSHOOT:
+        return []
+    hint = '. If it is a flow, give gives="flow"' * (pixels.shape[2:] == (2,))
+    return [f"the function's floats are NaN or lie well outside 0..1, which is black to white{hint}"]
 
 
 def _plain(picture: Picture) -> Picture:
@@ -67,6 +81,8 @@ def _like(source: Picture, pixels: np.ndarray, device: Device) -> Picture:
     lost, tags = lost_layers(source), source.metadata
     if source.alpha and not picture.alpha:
         lost.append("the alpha")
+    if tags.cicp and tags.cicp.is_hdr and pixels.dtype == np.uint8:
+        device.notes.append("the function's result has 8 bits, but is still tagged as HDR, as its source is")
     if tags.icc and picture.colours.shape[2] != source.colours.shape[2]:  # a profile is for grey or for colour
         tags, lost = replace(tags, icc=None), [*lost, "the ICC profile"]
     if lost:

@@ -4,12 +4,13 @@ Nothing is decoded or computed until a clip is written, indexed or iterated. A j
 """
 
 import contextlib
-import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -21,13 +22,13 @@ from warpcli.clips.colour import Rgb
 from warpcli.clips.flow import Converted
 from warpcli.clips.flow_reading import Flows
 from warpcli.clips.reading import Decoded, Pictures, Unpacked
-from warpcli.errors import FileError
 from warpcli.io import flows, images, omissions
 from warpcli.io.files import MAX_PIXELS, PathLike
 from warpcli.io.flows import FlowFormat, FlowOptions
 from warpcli.io.kinds import FLOWS, FRAMES
 from warpcli.io.sequences import Search
 from warpcli.io.video import Encoding, exact_rate
+from warpcli.jobs.arguments import as_name, check_frames, check_number, check_shard, naming_the_arguments
 from warpcli.jobs.recipes import recipe
 from warpcli.run import notes
 from warpcli.run.job import Job
@@ -35,7 +36,7 @@ from warpcli.run.outputs import Output
 from warpcli.run.resume import digest
 from warpcli.run.runner import Run, Settings
 from warpcli.run.scheduler import Scheduler
-from warpcli.run.sinks import open_sink
+from warpcli.run.sinks import VideoSink, open_sink
 from warpcli.threads import usable_cores
 
 __all__ = ["Clip", "Result", "apply", "consecutive", "pair", "read", "read_flows", "write"]
@@ -92,12 +93,15 @@ class Result:
 
 
 def read(source: PathLike | Sequence[PathLike], *, recursive: bool = False, max_pixels: int = MAX_PIXELS) -> Clip:
-    """The frames of a video, a folder, a glob, a `%04d` pattern, one picture or a list of pictures."""
-    names = [os.fspath(name) for name in ([source] if isinstance(source, str | os.PathLike) else source)]
+    """The frames of a video, a folder, a glob, a `%04d` pattern, one picture, or a list of pictures in its order."""
+    names = [as_name("source", one) for one in (source if isinstance(source, list | tuple) else [source])]
     if not names:
         raise ValueError("source is empty; expected a name, or a list of pictures")
     search = Search(max_pixels, recursive, animated=True)
-    listing = search.gather(names) if names[1:] else search.find(names[0], FRAMES)
+    with naming_the_arguments():
+        listing = search.gather(names) if names[1:] else search.find(names[0], FRAMES)
+    if names[1:] and (slots := {slot.path: slot for slot in listing.slots}).keys() == set(names):
+        listing = replace(listing, folders={"": [slots[name] for name in names]})
     graph = Rgb(Unpacked(Decoded(listing, max_pixels))) if listing.video else Pictures(listing, max_pixels, False)
     return Clip(pairing.whole(graph), graph, is_flow=False)
 
@@ -111,7 +115,9 @@ def read_flows(
     max_pixels: int = MAX_PIXELS,
 ) -> Clip:
     """The flows of a folder, a glob, a pattern, a `.npy` stack or one file."""
-    graph = Flows(Search(max_pixels, recursive).find(os.fspath(source), FLOWS), max_pixels, FlowOptions(format, key))
+    with naming_the_arguments():
+        listing = Search(max_pixels, recursive).find(as_name("source", source), FLOWS)
+    graph = Flows(listing, max_pixels, FlowOptions(format, key))
     return Clip(pairing.whole(graph), graph, is_flow=True)
 
 
@@ -123,9 +129,9 @@ def consecutive(clip: Clip) -> tuple[Clip, Clip]:
 
 def pair(frames: Clip, flows: Clip, *, splat: bool = False) -> tuple[Clip, Clip]:
     """Each flow with the frame that it samples, as `warpcli warp` pairs them. A `splat` takes the flow's own frame."""
-    ours, theirs = pairing.pair(_unpaired("frames", frames), _unpaired("flows", flows), forward=splat)
-    if not flows._is_flow:
+    if not _checked("flows", flows)._is_flow:
         raise TypeError("flows is a clip of pictures; expected flows, as read_flows gives")
+    ours, theirs = pairing.pair(_unpaired("frames", frames), _unpaired("flows", flows), forward=splat)
     named_by = frames._named_by if ours is frames._graph else ours
     return Clip(ours, named_by, frames._is_flow), Clip(theirs, theirs, is_flow=True)
 
@@ -147,7 +153,7 @@ def apply(
         raise TypeError(f"function is a {type(function).__name__}; expected the function first, and then its clips")
     if gives not in ("image", "flow"):
         raise ValueError(f"gives is {gives!r}; expected 'image' or 'flow'")
-    _check_range("at_once", at_once, 1)
+    check_number("at_once", at_once, 1)
     sources = [_checked("clip", clip)._graph, *(_matched(_checked("a clip", other), clip) for other in others)]
     turns = threading.Semaphore(at_once) if at_once else contextlib.nullcontext()
     return Clip(Applied(sources, function, version, gives == "flow", turns), clip._named_by, gives == "flow")
@@ -178,20 +184,29 @@ def write(
     The arguments are the commands' options of the same names. `progress` is called after each frame. `processes` lets
     a job from files to files fork a worker for each core, which is unsafe once the program has used torch or a GPU.
     """
-    _check_range("jobs", jobs, 1)
-    _check_range("quality", quality, 1, 100)
-    _check_range("crf", crf, 0, 63)
-    _check_range("fps", fps, 0.001, 100_000)
-    _check_range("shard[0]", shard[0], 0, shard[1] - 1)
+    check_number("jobs", jobs, 1)
+    check_number("quality", quality, 1, 100)
+    check_number("crf", crf, 0, 63)
+    check_number("fps", fps, 0.001, 100_000, Real)
+    check_shard(shard)
+    check_frames(frames)
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress is {progress!r}; expected a function")
     graph = _checked("clip", clip)._graph
     encoding = Encoding(exact_rate(fps) if fps else None, codec, crf, pixel_format)
-    place = _output(clip, os.fspath(output), to, encoding)
+    place = _output(clip, as_name("output", output), to, flow_format, encoding)
     if clip._is_flow:
         graph = Converted(graph, FlowOptions(flow_format))
+    elif isinstance(graph, Applied):
+        graph = replace(graph, is_written=True)
+    if processes and (threading.active_count() > 1 or "torch" in sys.modules):
+        _warn(["processes=True does not apply, since a program that has torch or other threads is not safe to fork"])
+        processes = False
     wanted = pairing.indices_between(graph, *frames) if frames else range(len(graph))
     sink = open_sink("output", graph, place, graph.timeline, wanted, encoding, quality, MAX_PIXELS)
-    job = Job(f"python {digest(recipe(graph))}", {"source": graph}, [sink], has_unnamed_inputs=True)
-    with _naming_the_arguments():
+    title = f"python {digest(recipe(graph, isinstance(sink, VideoSink)))}"
+    job = Job(title, {"source": graph}, [sink], has_unnamed_inputs=True)
+    with naming_the_arguments():
         run = Run(job, wanted, Settings("cpu", jobs, overwrite, resume, keep_going, shard, may_fork=processes))
     suffix = place.suffix if to else None
     _warn([*notes.of_job(job), *notes.of_unused_options(job, run.paths, encoding, suffix, quality)])
@@ -206,12 +221,15 @@ def write(
     return Result(len(report.done), len(report.skipped), report.failures, report.wall_s)
 
 
-def _output(clip: Clip, name: str, to: str | None, encoding: Encoding) -> Output:
+def _output(clip: Clip, name: str, to: str | None, flow_format: FlowFormat | None, encoding: Encoding) -> Output:
     suffix, known = to and f".{to.lower().removeprefix('.')}", flows.SUFFIXES if clip._is_flow else images.SUFFIXES
     if suffix and suffix not in known:
         raise ValueError(f"to is {to!r}; expected one of {' '.join(known)}")
     if clip._is_flow:
-        return Output.of_flows(name, "flow", suffix or ".flo")
+        usual = {None: ".flo", "stmap": ".exr", "hw2": ".npy", "2hw": ".npy"}.get(flow_format, ".png")
+        return Output.of_flows(name, "flow", suffix or usual)
+    if flow_format:
+        raise ValueError("flow_format is for flows, but this is a clip of pictures")
     if clip._graph.timeline.kind is FLOWS:  # pictures of flows cannot keep their sources' suffix
         suffix = suffix or ".png"
     return Output(name, "result", suffix, is_master=encoding.is_master)
@@ -223,6 +241,9 @@ def _matched(other: Clip, clip: Clip) -> clips.Clip:
         return pairing.match(other._graph, clip._named_by)
     if len(other) != len(clip):
         raise ValueError(f"the clips have {len(clip)} and {len(other)} frames; expected the same count")
+    ours, theirs = ({(slot.folder, slot.stem) for slot in one._graph.timeline.slots} for one in (clip, other))
+    if ours != theirs and ours & theirs and not (clip._graph.timeline.is_packed or other._graph.timeline.is_packed):
+        raise ValueError(f"only some names in {clip._graph.timeline.name} and {other._graph.timeline.name} match")
     return other._graph
 
 
@@ -236,21 +257,6 @@ def _unpaired(name: str, clip: Clip) -> clips.Clip:
     if _checked(name, clip)._is_paired:
         raise ValueError(f"{name} has been paired already; expected a whole sequence. Write it, and read it again")
     return clip._graph
-
-
-def _check_range(name: str, value: float | Fraction | None, least: float, most: float = float("inf")) -> None:
-    if value is not None and not least <= value <= most:
-        raise ValueError(f"{name} is {value}; expected at least {least}" + f" and at most {most}" * (most < 1e99))
-
-
-@contextlib.contextmanager
-def _naming_the_arguments() -> Iterator[None]:
-    try:
-        yield
-    except FileError as error:
-        if "Add -y " in str(error):
-            error.add_note("In Python, -y is overwrite=True and --resume is resume=True.")
-        raise
 
 
 def _warn(messages: Iterable[str]) -> None:

@@ -82,9 +82,9 @@ def _find_gpus(advice: list[str]) -> tuple[dict[str, Any], list[str]]:
                 cuda["nvrtc"] = find_gpu(ordinal).compiler.version
                 usable.append(device)
             except DeviceError as error:
-                advice.append(f"{device} cannot be used: {error}.")
+                advice.append(f"{device} cannot be used, since {error}.")
     except DeviceError as error:
-        advice.append(f"No GPU can be used: {error}.")
+        advice.append(f"No GPU can be used, since {error}.")
     cuda["nvrtc"] = cuda["nvrtc"] or next((compiler.version for compiler in nvrtc.installed()), None)
     if usable:
         cuda["nvjpeg"] = bool(nvjpeg.library())

@@ -42,8 +42,10 @@ class _Unsupported(DeviceError):
 
 @once
 def library() -> ctypes.CDLL | None:
-    """The newest that the driver can run; None where there is none."""
-    return next(filter(None, (nvidia.load("nvjpeg", major) for major in driver.majors())), None)
+    """The newest that suits the driver and every card; None where there is none."""
+    oldest = min(map(driver.architecture, range(driver.device_count())))
+    majors = (major for major in driver.majors() if nvidia.OLDEST_CARD[major] <= oldest)
+    return next(filter(None, (nvidia.load("nvjpeg", major) for major in majors)), None)
 
 
 def _call(function: str, *arguments: Any) -> None:

@@ -63,7 +63,7 @@ class _Work:
     def is_faster_on_a_gpu(self, count: int, cores: int) -> bool:
         if self._gpu_saves_s(count, cores, has_codec=True) <= 0:
             return False
-        # Loading nvJPEG takes time, so it is looked for only where that matters.
+        # Finding nvJPEG starts the driver, so it is looked for only where that matters.
         return self._gpu_saves_s(count, cores, has_codec=False) > 0 or bool(nvjpeg.library())
 
     def _gpu_saves_s(self, count: int, cores: int, has_codec: bool) -> float:

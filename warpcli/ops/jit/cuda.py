@@ -17,7 +17,6 @@ _PLAIN_BLOCK = (32, 4)
 _MAX_DYNAMIC_SHARED_BYTES = 8  # an attribute of a function, from cuda.h
 _CONFIG = struct.Struct("3I 3I I P P I 4x")  # CUlaunchConfig: grid, block, shared bytes, stream, and no attributes
 OLDEST_CARD = 60  # Pascal, the first that adds doubles atomically
-_OLDEST_IN_CUDA_13 = 75
 REGISTERS = 1 << 16  # of a multiprocessor
 
 
@@ -104,7 +103,7 @@ def find_gpu(ordinal: int) -> Gpu:
 
 def _lack_of_compiler(architecture: int) -> str:
     """Why no NVRTC that is installed serves this card and its driver, and the cure."""
-    wanted = driver.majors()[0] if architecture >= _OLDEST_IN_CUDA_13 else 12
+    wanted = next(major for major in driver.majors() if nvidia.OLDEST_CARD[major] <= architecture)
     install, found = nvidia.install_advice(wanted), next(nvrtc.installed(), None)
     if found is None:
         return f"NVRTC is not installed: {install}"

@@ -73,7 +73,7 @@ def _functions() -> Functions:
     try:
         return Functions(ctypes.CDLL(library_name()), _SIGNATURES, _fail)
     except OSError:
-        cure = "macOS has none" if sys.platform == "darwin" else "install one"
+        cure = "macOS has none" if sys.platform == "darwin" else "install one if there is an NVIDIA card"
         raise NoGpu(f"no NVIDIA driver was found: {cure}") from None
 
 
@@ -82,7 +82,10 @@ def _fail(function: str, status: int) -> NoReturn:
         raise NoGpu(f"{library_name()} is only the CUDA toolkit's stub: install a driver, or take stubs/ off the path")
     if status == _NO_DEVICE:
         raise NoGpu("the NVIDIA driver shows no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES")
-    name = f"error {status}" if function == "cuGetErrorName" else _functions().cuGetErrorName(status).decode()
+    name = f"error {status}"
+    if function != "cuGetErrorName":
+        with contextlib.suppress(DeviceError):
+            name = _functions().cuGetErrorName(status).decode()
     raise DeviceError(f"the GPU refused {function} ({name}): {_CURES.get(status, 'check nvidia-smi')}")
 
 

@@ -13,9 +13,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-# Each release of CUDA that warpcli runs on, newest first, with the oldest driver for it and the extra that has it.
+# Each release of CUDA that warpcli runs on, newest first, with its oldest driver and card, and its extra.
 MAJORS = (13, 12)
 LEAST_DRIVER = {13: 580, 12: 525}
+OLDEST_CARD = {13: 75, 12: 50}
 _EXTRAS = {13: "cuda", 12: "cuda12"}
 
 _WINDOWS_NAMES = {"nvrtc": "nvrtc64_{}0_0.dll", "nvjpeg": "nvjpeg64_{}.dll"}
