@@ -4,6 +4,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 PLACE=${WARPCLI_SYSTEMS:-$HOME/.cache/warpcli-systems}
 mkdir -p "$PLACE"
 cd "$ROOT"
+unset PYTHONDONTWRITEBYTECODE  # uv compiles nothing, and the tests start Python hundreds of times
 
 # uv can install the lowest versions, and the wheels of another system.
 uv() { "$ROOT/.venv/bin/uv" --quiet "$@"; }
