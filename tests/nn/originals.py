@@ -36,7 +36,7 @@ def paddle(image, guide, grid, grad):
     (batch, inputs, height, width), (bins, rows, columns) = image.shape, grid.shape[2:]
     out, d_image, d_guide, d_grid = (np.zeros(each.shape) for each in (grad, image, guide, grid))
     for n, y, x in np.ndindex(batch, height, width):
-        colour, pull = np.append(image[n, :, y, x], 1.0), grad[n, :, y, x]
+        colour, pull = np.append(image[n, :, y, x], np.float64(1)), grad[n, :, y, x]
         for (k, wz, dz), (i, wy, _), (j, wx, _) in product(
             _neighbours(float(guide[n, y, x]) * bins - 0.5, bins),
             _neighbours((y + 0.5) * rows / height - 0.5, rows),

@@ -97,13 +97,17 @@ def test_an_exported_program_keeps_the_ops_and_their_gradients():
     torch.testing.assert_close(step(program.module(), others), step(Model(), others), **CLOSE)
 
 
+HAS_TORCHSCRIPT = hasattr(torch.jit, "script")  # torch 2.16 has none
+NEEDS_TORCHSCRIPT = pytest.mark.skipif(not HAS_TORCHSCRIPT, reason="this torch has no TorchScript")
+
+
 def saved_trace(module):
     file = io.BytesIO()
     torch.jit.save(torch.jit.trace(module, frames()), file)
     return torch.jit.load(io.BytesIO(file.getvalue()))
 
 
-@pytest.mark.parametrize("trace", [torch.fx.symbolic_trace, saved_trace])
+@pytest.mark.parametrize("trace", [torch.fx.symbolic_trace, pytest.param(saved_trace, marks=NEEDS_TORCHSCRIPT)])
 def test_a_trace_keeps_the_ops_and_serves_other_shapes(trace):
     network, (image, flow) = Network().eval(), frames(batch=3, size=(9, 33))
     traced = trace(network)
@@ -116,6 +120,7 @@ def test_fx_traces_the_functions():
     torch.testing.assert_close(step(torch.fx.symbolic_trace(Model()), inputs), step(Model(), inputs), **CLOSE)
 
 
+@NEEDS_TORCHSCRIPT
 def test_torchscript_names_the_way_out():
     for thing in (*(getattr(nn, name) for name in OPS), *Network().children(), nn.BilateralSlice(), Model()):
         with pytest.raises(RuntimeError, match=r"use torch\.jit\.trace or torch\.export"):
@@ -132,6 +137,7 @@ class Scores(torch.nn.Module):
         return torch.stack([*masks, errors, finer, flows.chain(flow, flow / 2)[:, 0]], 1).nan_to_num(-1)
 
 
+@NEEDS_TORCHSCRIPT
 def test_the_flow_helpers_serve_other_sizes():
     inputs = frames(batch=3, size=(9, 33))
     with warnings.catch_warnings(action="ignore", category=torch.jit.TracerWarning):  # of the sizes being checked

@@ -44,7 +44,8 @@ def _bell(size: int, reach: float) -> np.ndarray:
 _NEARBY = _bell(CELLS, _CELL_REACH) / _bell(CELLS, _CELL_REACH).sum(1, keepdims=True)
 _ALIKE = _bell(BINS, _BIN_REACH)
 # A gain may fall by the share that the level grows, at its slope where it arrives at the next bin.
-FASTEST_FALL = np.cumprod(np.append(1, 1 + 4 / (BINS - 1) / (np.sqrt(LEVELS[1:]) + 2 * LEVELS[1:])), dtype=np.float32)
+_FALLS = 1 + 4 / (BINS - 1) / (np.sqrt(LEVELS[1:]) + 2 * LEVELS[1:])
+FASTEST_FALL = np.cumprod([1, *_FALLS], dtype=np.float32)
 
 
 def shapes() -> dict[str, tuple[int, ...]]:
@@ -83,7 +84,7 @@ class ToneModel:
     def dimmed(self, overall: np.ndarray, share: float) -> np.ndarray:
         """Whatever is brighter than the faded white goes on to the true one."""
         curve = to_level(overall[:-1])
-        levels = np.interp(LEVELS, np.append(share * LEVELS, 1), np.append(share * curve, curve[-1]))
+        levels = np.interp(LEVELS, np.append(share * LEVELS, np.float64(1)), np.append(share * curve, curve[-1]))
         return np.append(metering.to_tone(levels), overall[-1]).astype(np.float32)
 
     @one_at_a_time

@@ -27,7 +27,8 @@ def _made_for(space: Cicp | Calibration, grey: bool = False) -> bytes | None:
         return None if grey else jxl.profile_for(space)
     import imagecodecs
 
-    kind, white, primaries = "gray" if grey else "rgb", space.chromaticities[:2], space.chromaticities[2:]
+    kind, primaries = ("gray", None) if grey else ("rgb", space.chromaticities[2:])
+    white = space.chromaticities[:2]
     try:
         profile = bytearray(imagecodecs.cms_profile(kind, whitepoint=white, primaries=primaries, gamma=space.gamma))
     except (imagecodecs.CmsError, ValueError):

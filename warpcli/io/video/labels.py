@@ -106,7 +106,8 @@ class Labels(NamedTuple):
         if container.format.name == "avi" and "creation_time" in self.tags:
             container.metadata.setdefault("date", self.tags["creation_time"])
         is_quicktime = container.format.name in QUICKTIMES
-        if self.timecode and not (is_quicktime and round(picture.codec_context.framerate) > _MOST_QUICKTIME_FRAMES):
+        rate = float(picture.codec_context.framerate or 0)  # from PyAV 19 on, its own fractions cannot be rounded
+        if self.timecode and not (is_quicktime and round(rate) > _MOST_QUICKTIME_FRAMES):
             (picture if is_quicktime else container).metadata["timecode"] = self.timecode
         container.set_chapters(
             [
