@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.helpers import SAMPLES
 from tests.run.videos import frames_of
 from warpcli import io, nn
 from warpcli.bench import cases, measure, recoding, whole_jobs
@@ -50,7 +51,9 @@ def small_jobs(monkeypatch):
 
 
 def test_whole_jobs_are_timed_beside_their_codecs(cli, small_jobs):
-    rows = json.loads(cli("bench", "--jobs", "--length", "0.001", "--device", "cpu", "--json").out)["jobs"]
+    rows = json.loads(
+        cli("bench", "--jobs", "--length", "0.001", "--photos", SAMPLES, "--device", "cpu", "--json").out
+    )["jobs"]
     assert [row["job"] for row in rows] == ["warp PNG 64x48", "enhance JPEG 64x48", "warp H.264 64x48"]
     assert all(row["frames"] == 2 and set(row["seconds"]) == {"codecs", "warpcli"} for row in rows)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import SAMPLES
+from warpcli.ops import nvjpeg
 from warpcli.ops.jit import cuda, driver, nvidia, nvrtc
 from warpcli.ops.jit.cpu import find_compiler
 from warpcli.ops.jit.kernel import Kernel
@@ -120,6 +121,14 @@ def test_each_lack_gives_one_line_with_its_cure_and_auto_takes_the_cpu(cli, mach
     assert all(cause in said and cure in said for said in (error, warning, doctor))
 
 
+@pytest.mark.parametrize(("version", "card", "asked"), [(13000, 75, [13]), (13000, 70, []), (12080, 90, [])])
+def test_nvjpeg_is_taken_only_from_cuda_13(machine, monkeypatch, version, card, asked):
+    machine(version, card)
+    majors = []
+    monkeypatch.setattr(nvidia, "load", lambda _, major: majors.append(major))
+    assert nvjpeg.library.__wrapped__() is None and majors == asked
+
+
 @pytest.mark.parametrize(("status", "cause"), [(34, "stub"), (100, "CUDA_VISIBLE_DEVICES")])
 def test_auto_says_nothing_where_there_is_no_gpu(cli, machine, status, cause):
     machine(init_status=status)
@@ -132,10 +141,10 @@ def test_auto_says_nothing_where_there_is_no_gpu(cli, machine, status, cause):
     [
         ("linux", "nvrtc", 12, "nvidia/cuda_nvrtc/lib/libnvrtc.so.12"),
         ("linux", "nvrtc", 13, "nvidia/cu13/lib/libnvrtc.so.13"),
-        ("linux", "nvjpeg", 12, "nvidia/nvjpeg/lib/libnvjpeg.so.12"),
+        ("linux", "nvjpeg", 13, "nvidia/cu13/lib/libnvjpeg.so.13"),
         ("win32", "nvrtc", 12, "torch/lib/nvrtc64_120_0.dll"),
         ("win32", "nvrtc", 13, "nvidia/cu13/bin/x86_64/nvrtc64_130_0.dll"),
-        ("win32", "nvjpeg", 12, "nvidia/nvjpeg/bin/nvjpeg64_12.dll"),
+        ("win32", "nvjpeg", 13, "nvidia/cu13/bin/x86_64/nvjpeg64_13.dll"),
     ],
 )
 def test_a_library_is_found_where_its_wheel_puts_it(tmp_path, monkeypatch, system, name, major, file):

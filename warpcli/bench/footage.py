@@ -1,7 +1,9 @@
-"""Drawn inputs for whole jobs. A codec's time depends on the picture, so these compress about as photos do."""
+"""Inputs for whole jobs. A codec's time depends on the picture, so the drawn ones compress about as photos do."""
 
+import math
 import os
 import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import av
@@ -9,12 +11,28 @@ import cv2
 import numpy as np
 
 from warpcli import io
+from warpcli.io.images import read_picture
+from warpcli.io.images.picture import with_depth
 
 _DIFFERENT = 4  # files in a folder; the rest are copies
+_TILE = (768, 512)  # of a mosaic
 _PAN = 256  # pixels that the camera has room to move
 
 
-def photo(width: int, height: int, seed: int) -> np.ndarray:
+Scenery = Callable[[int, int, int], np.ndarray]  # gives an RGB picture of a width and a height, for each seed
+
+
+def mosaic(paths: Sequence[str], width: int, height: int, seed: int) -> np.ndarray:
+    def tile(number: int) -> np.ndarray:
+        colours = with_depth(read_picture(paths[number % len(paths)]).without_palette().colours, np.uint8)
+        return cv2.resize(colours[..., :3] if colours.shape[2] >= 3 else colours[..., [0, 0, 0]], _TILE)
+
+    columns, rows = math.ceil(width / _TILE[0]), math.ceil(height / _TILE[1])
+    numbers = np.arange(rows * columns).reshape(rows, columns) + 5 * seed
+    return np.vstack([np.hstack([*map(tile, row)]) for row in numbers])[:height, :width]
+
+
+def drawn(width: int, height: int, seed: int) -> np.ndarray:
     """Patches of colour with sharp edges, under detail at every scale that is strong in some places only."""
     random = np.random.default_rng(seed)
 
@@ -32,14 +50,16 @@ def flow(width: int, height: int, seed: int) -> np.ndarray:
     return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
-def write_folder(folder: Path, count: int, size: tuple[int, int], suffix: str, with_flows: bool) -> None:
+def write_folder(
+    folder: Path, count: int, size: tuple[int, int], suffix: str, with_flows: bool, scenery: Scenery
+) -> None:
     """The JPEGs are as cameras save them, with their chroma at half size."""
     folder.mkdir()
     for number in range(count):
         path = folder / f"{number:05}{suffix}"
         if number < _DIFFERENT:
             options = [cv2.IMWRITE_JPEG_QUALITY, 92] if suffix == ".jpg" else []
-            path.write_bytes(cv2.imencode(suffix, photo(*size, number), options)[1].data)
+            path.write_bytes(cv2.imencode(suffix, scenery(*size, number)[..., ::-1], options)[1].data)
             if with_flows:
                 io.write_flow(path.with_suffix(".flo"), flow(*size, number))
         else:
@@ -55,10 +75,10 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def write_video(path: Path, count: int, size: tuple[int, int]) -> None:
+def write_video(path: Path, count: int, size: tuple[int, int], scenery: Scenery) -> None:
     """A slow pan across a picture, by fractions of a pixel, as H.264."""
     width, height = size
-    scene = photo(width + _PAN, height + _PAN, 0)
+    scene = scenery(width + _PAN, height + _PAN, 0)
     with av.open(str(path), "w") as file:
         stream = file.add_stream("libx264", 30, {"preset": "veryfast", "crf": "20"}, width=width, height=height)
         stream.codec_context.thread_type = "AUTO"

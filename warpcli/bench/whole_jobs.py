@@ -39,12 +39,12 @@ JOBS = (
 )
 
 
-def measure(job: WholeJob, device: str, scale: float) -> dict[str, Any]:
+def measure(job: WholeJob, device: str, length: float, scenery: footage.Scenery) -> dict[str, Any]:
     """The two take turns, and each keeps its best time. So the first round may compile kernels and fill caches."""
     cores = usable_cores()
-    count = max(2, round(job.frames_per_core * cores * scale))
+    count = max(2, round(job.frames_per_core * cores * length))
     with tempfile.TemporaryDirectory(prefix="warpcli-") as name:
-        inputs, output = _write_inputs(job, count, Path(name)), Path(name, "out")
+        inputs, output = _write_inputs(job, count, Path(name), scenery), Path(name, "out")
         made = output / "out.mp4" if job.suffix == ".mp4" else output
         commands = {
             "codecs": ["warpcli.bench.recoding", inputs[0], made, cores],
@@ -54,14 +54,14 @@ def measure(job: WholeJob, device: str, scale: float) -> dict[str, Any]:
     return {"job": job.name, "frames": count, "seconds": {who: min(one[who] for one in rounds) for who in commands}}
 
 
-def _write_inputs(job: WholeJob, count: int, folder: Path) -> list[Path]:
+def _write_inputs(job: WholeJob, count: int, folder: Path, scenery: footage.Scenery = footage.drawn) -> list[Path]:
     """The command's arguments: its source and, for a warp, its flows."""
     has_flows = job.command == "warp"
     if job.suffix == ".mp4":
-        footage.write_video(source := folder / "in.mp4", count, job.size)
+        footage.write_video(source := folder / "in.mp4", count, job.size, scenery)
         io.write_flow(flows := folder / "one.flo", footage.flow(*job.size, 0))
     else:
-        footage.write_folder(source := folder / "in", count, job.size, job.suffix, has_flows)
+        footage.write_folder(source := folder / "in", count, job.size, job.suffix, has_flows, scenery)
         flows = source
     return [source, flows] if has_flows else [source]
 

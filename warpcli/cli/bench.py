@@ -54,6 +54,12 @@ def command(
             rich_help_panel=_JOBS,
         ),
     ] = None,
+    photos: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FOLDER", help="Make the frames from these photos, not from drawings.", rich_help_panel=_JOBS
+        ),
+    ] = None,
     as_json: AsJson = False,
     device: Device = "auto",
     overwrite: Overwrite = False,
@@ -68,10 +74,10 @@ def command(
     if jobs:
         if (op, size, dtype, channels_last, compiled, plot) != ("all", None, "float32", False, False, None):
             raise typer.BadParameter("--op, --size, --dtype, --channels-last, --compile and --plot are not for --jobs")
-        time_jobs(only or "", length or 1, device, as_json, quiet)
+        time_jobs(only or "", length or 1, photos, device, as_json, quiet)
         return
-    if only or length:
-        raise typer.BadParameter("--only and --length need --jobs")
+    if only or length or photos:
+        raise typer.BadParameter("--only, --length and --photos need --jobs")
     sides = re.fullmatch(r"([1-9][0-9]{0,4})x([1-9][0-9]{0,4})", size.lower()) if size else None
     if size and not sides:
         raise typer.BadParameter(f"{size!r} is not a width and a height, as in 1280x720", param_hint="--size")

@@ -89,7 +89,9 @@ def _find_gpus(advice: list[str]) -> tuple[dict[str, Any], list[str]]:
     if usable:
         cuda["nvjpeg"] = bool(nvjpeg.library())
         if not cuda["nvjpeg"]:
-            advice.append(f"For JPEGs on the GPU, {nvidia.install_advice(int(cuda['nvrtc'].split('.')[0]))}.")
+            advice.append(
+                f"JPEGs on the GPU need driver 580, a card from sm_75 on, and nvJPEG: {nvidia.install_advice(13)}."
+            )
     return cuda, usable
 
 

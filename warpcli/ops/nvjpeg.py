@@ -16,6 +16,7 @@ from warpcli.ops.jit.array import GpuArray
 from warpcli.ops.jit.stream import Stream, own
 from warpcli.warning import warn
 
+_MAJOR = 13  # CUDA 12's nvJPEG gives pictures over a level away from libjpeg's on average, so it is not used
 # From nvjpeg.h.
 _DEFAULT_BACKEND = 0  # on an H100 it is faster than the hardware decoder
 _INTERPOLATE_CHROMA = 1 << 5  # as libjpeg does
@@ -42,10 +43,10 @@ class _Unsupported(DeviceError):
 
 @once
 def library() -> ctypes.CDLL | None:
-    """The newest that suits the driver and every card; None where there is none."""
+    """None where it is not installed, or the driver or a card is too old for it."""
     oldest = min(map(driver.architecture, range(driver.device_count())))
-    majors = (major for major in driver.majors() if nvidia.OLDEST_CARD[major] <= oldest)
-    return next(filter(None, (nvidia.load("nvjpeg", major) for major in majors)), None)
+    is_usable = _MAJOR in driver.majors() and oldest >= nvidia.OLDEST_CARD[_MAJOR]
+    return nvidia.load("nvjpeg", _MAJOR) if is_usable else None
 
 
 def _call(function: str, *arguments: Any) -> None:

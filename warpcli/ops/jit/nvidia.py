@@ -34,7 +34,7 @@ def install_advice(major: int) -> str:
 
 def places(name: str, major: int) -> Iterator[Path]:
     """Where `nvrtc` or `nvjpeg` may lie: in a wheel, in conda, in a toolkit, or on the system's own path."""
-    wheels = (f"nvidia/cu{major}", "nvidia/cuda_nvrtc" if name == "nvrtc" else f"nvidia/{name}", "torch")
+    wheels = (f"nvidia/cu{major}", f"nvidia/cuda_{name}", "torch")
     tops = [Path(site, wheel) for site in sys.path for wheel in wheels]
     tops += [Path(sys.prefix), Path(sys.prefix, "Library")]
     tops += map(Path, filter(None, map(os.environ.get, ("CUDA_HOME", "CUDA_PATH"))))
