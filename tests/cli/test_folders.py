@@ -213,4 +213,4 @@ def test_a_loss_names_a_file_in_a_deep_folder_in_full(cli):
     ("in" / folder).mkdir(parents=True)
     for name, channels in (("a.png", 3), ("b.png", 4)):
         io.write_image("in" / folder / name, noise((16, 16, channels)))
-    assert cli("shift", "in", *STILL, "--to", "jpg", "-r", "-q").err.endswith(f"({folder}/b.png)\n")
+    assert cli("shift", "in", *STILL, "--to", "jpg", "-r", "-q").err.endswith(f"({folder.as_posix()}/b.png)\n")
