@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from warpcli.clips import Clip, Need
+from warpcli.clips import Clip
 from warpcli.clips.device import Device
 from warpcli.clips.flow_reading import Flow
 from warpcli.io.flows import as_flow
@@ -36,11 +36,9 @@ class Applied(Clip):
     def inputs(self) -> list[Clip]:
         return list(self.sources)
 
-    def needs(self, n: int) -> Sequence[Need]:
-        return [(clip, n) for clip in self.sources]
-
     def make(self, n: int, device: Device, *frames: Picture | Flow) -> Picture | Flow:
-        arrays = [*map(as_array, frames)]
+        first = _plain(frames[0]) if isinstance(frames[0], Picture) else frames[0]
+        arrays = [*map(as_array, (first, *frames[1:]))]
         try:
             with self.turns, device.stage("kernel"):
                 result = self.function(*arrays)
@@ -58,7 +56,7 @@ class Applied(Clip):
             raise
         if self.is_written and arrays[0].dtype.kind == "u" and pixels.dtype.kind == "f":
             device.notes += _doubts_of_range(pixels)
-        return _like(frames[0], pixels, device) if isinstance(frames[0], Picture) else Picture.of(pixels)
+        return _like(first, pixels, device) if isinstance(first, Picture) else Picture.of(pixels)
 
 
 def _doubts_of_range(pixels: np.ndarray) -> list[str]:
@@ -74,8 +72,8 @@ def _plain(picture: Picture) -> Picture:
 
 
 def _like(source: Picture, pixels: np.ndarray, device: Device) -> Picture:
-    """New pixels, with what is still true of their source's file."""
-    source, picture = _plain(source), Picture.of(pixels)
+    """New pixels, with what is still true of their source's file. The source has been through `_plain`."""
+    picture = Picture.of(pixels)
     if picture.channels == source.channels:
         picture = replace(picture, alpha=source.alpha)
     lost, tags = lost_layers(source), source.metadata

@@ -182,7 +182,7 @@ def write(
     """Makes every frame, and writes it to a video, a folder, a pattern or a file.
 
     The arguments are the commands' options of the same names. `progress` is called after each frame. `processes` lets
-    a job from files to files fork a worker for each core, which is unsafe once the program has used torch or a GPU.
+    a job from files to files fork a worker for each core, unless the program has imported torch or has threads.
     """
     check_number("jobs", jobs, 1)
     check_number("quality", quality, 1, 100)
@@ -241,9 +241,11 @@ def _matched(other: Clip, clip: Clip) -> clips.Clip:
         return pairing.match(other._graph, clip._named_by)
     if len(other) != len(clip):
         raise ValueError(f"the clips have {len(clip)} and {len(other)} frames; expected the same count")
-    ours, theirs = ({(slot.folder, slot.stem) for slot in one._graph.timeline.slots} for one in (clip, other))
-    if ours != theirs and ours & theirs and not (clip._graph.timeline.is_packed or other._graph.timeline.is_packed):
-        raise ValueError(f"only some names in {clip._graph.timeline.name} and {other._graph.timeline.name} match")
+    listings = clip._graph.timeline, other._graph.timeline
+    if not any(listing.is_packed for listing in listings):  # a video's frames have no names
+        ours, theirs = ({(slot.folder, slot.stem) for slot in listing.slots} for listing in listings)
+        if ours != theirs and ours & theirs:
+            raise ValueError(f"only some names in {listings[0].name} and {listings[1].name} match")
     return other._graph
 
 
